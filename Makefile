@@ -1,0 +1,28 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/ready
+
+.PHONY: demo test test-offline lint recordings
+
+demo: $(READY)  ## Strand a disk on a real control plane, heal it, replay the log
+	@$(BIN)/python -m tests.lab.demo
+
+test: $(READY)  ## Every test, the lab's included
+	$(BIN)/pytest
+
+test-offline: $(READY)  ## The tests that need no control plane
+	$(BIN)/pytest -m "not lab"
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	PYTHONPATH=.typing $(BIN)/lint-imports
+
+recordings: $(READY)  ## Capture recordings/ again; NAMES picks some
+	$(BIN)/python -m tests.lab.capture $(NAMES)
+
+$(READY): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	@touch $@

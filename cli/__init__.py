@@ -1,0 +1,1 @@
+"""One file per command. Private: the command line is the interface."""

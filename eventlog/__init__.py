@@ -1,0 +1,1 @@
+"""What happened: typed records, where they are stored, and how they are captured. Private."""

@@ -1,0 +1,1 @@
+"""List, watch and re-read a cluster: the only way in."""

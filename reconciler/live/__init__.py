@@ -1,0 +1,1 @@
+"""The loop, the executor and the Lease: the only way out."""

@@ -1,0 +1,1 @@
+"""A fleet's spec as Kubernetes objects, and the CRDs."""

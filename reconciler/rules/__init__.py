@@ -1,0 +1,1 @@
+"""Pure rules. Each reads projections and returns a step with its evidence."""

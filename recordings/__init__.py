@@ -1,0 +1,1 @@
+"""Incidents captured from a real control plane."""
