@@ -1,0 +1,178 @@
+"""A CelldFleet's spec: its fields, their bounds and their defaults.
+
+Build one with `validation.parse_spec`, which also checks the rules that span fields. The
+`description` of a text type completes the sentence "FIELD must be ...".
+"""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, field
+
+
+def _text(pattern: str, description: str, max_length: int | None = None) -> Meta:
+    # `$` would let a trailing newline through.
+    return Meta(pattern=rf"\A(?:{pattern})\Z", description=description, max_length=max_length)
+
+
+DNS_LABEL = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+DNS_SUBDOMAIN = rf"{DNS_LABEL}(\.{DNS_LABEL})*"
+_IMAGE_PIN = (
+    r"([a-z0-9]+([.-][a-z0-9]+)*|localhost)(:[0-9]{1,5})?"
+    r"(/[a-z0-9]+(([._]|__|-+)[a-z0-9]+)*)+@sha256:[a-f0-9]{64}"
+)
+_DECIMAL = r"[0-9]+(\.[0-9]+)?"
+
+ObjectName = Annotated[str, _text(DNS_SUBDOMAIN, "a DNS subdomain of at most 253 characters", 253)]
+ImagePin = Annotated[str, _text(_IMAGE_PIN, "pinned by digest, as in REGISTRY/NAME@sha256:DIGEST")]
+BucketName = Annotated[
+    str, _text(r"[a-z0-9][a-z0-9-]+[a-z0-9]", "3 to 63 lowercase letters, digits and inner hyphens", 63)
+]
+Region = Annotated[str, _text(r"[a-z]{2}(-[a-z]+)+-[0-9]+", "an AWS region such as eu-west-1", 32)]
+Cpu = Annotated[str, _text(rf"{_DECIMAL}m?", 'a CPU quantity such as 250m or "2"', 64)]
+Memory = Annotated[str, _text(rf"{_DECIMAL}([KMGT]i?)?", "a memory quantity such as 512Mi or 2G", 64)]
+EnvName = Annotated[
+    str, _text(r"CELLD_[A-Z][A-Z0-9_]*", "an upper-case CELLD_ variable of at most 128 characters", 128)
+]
+SecretKey = Annotated[
+    str, _text(r"(?!\.\Z|\.\.)[-._a-zA-Z0-9]+", "a Secret key of at most 253 letters, digits and -._", 253)
+]
+Replicas = Annotated[int, Meta(ge=1, le=100)]
+Millicores = Annotated[int, Meta(ge=1, le=1_000_000)]
+Mebibytes = Annotated[int, Meta(ge=1, le=1_048_576)]
+
+
+class Scratch(Struct, frozen=True):
+    request: str
+    limit: str
+
+
+class Storage(Struct, frozen=True, rename="camel"):
+    bucket: BucketName
+    region: Region
+    storage_class_name: ObjectName | None = None
+    size_gib: Annotated[int, Meta(ge=1, le=16_384)] = field(default=10, name="sizeGiB")
+    scratch: Scratch | None = None
+
+
+class Placement(Struct, frozen=True, rename="camel"):
+    zones: Annotated[tuple[str, ...], Meta(min_length=1, max_length=6)]
+    az_count: Annotated[int, Meta(ge=1, le=6)]
+    mode: Literal["Strict", "Relaxed"] = "Strict"
+
+    @property
+    def strict(self) -> bool:
+        return self.mode == "Strict"
+
+
+# The next four are hashed into the reservation as they are encoded here. So their field order is
+# fixed, and a field that was left out stays None: spelling out its default gives another hash.
+
+
+class Execution(Struct, frozen=True, rename="camel", omit_defaults=True):
+    cpu_request: Cpu | None = None
+    cpu_limit: Cpu | None = None
+    memory_request: Memory | None = None
+    memory_limit: Memory | None = None
+    max_resident_cells: Annotated[int, Meta(ge=1, le=1_000_000)] | None = None
+    idle_evict_seconds: Annotated[int, Meta(ge=1, le=86_400)] | None = None
+
+
+class Lifecycle(Struct, frozen=True, rename="camel", omit_defaults=True):
+    shutdown_seconds: Annotated[int, Meta(ge=1, le=3600)] | None = None
+    termination_grace_seconds: Annotated[int, Meta(ge=6, le=3605)] | None = None
+
+
+class SecretKeyRef(Struct, frozen=True):
+    name: ObjectName
+    key: SecretKey
+
+
+class EnvVar(Struct, frozen=True, rename="camel", omit_defaults=True):
+    name: EnvName
+    value: Annotated[str, Meta(max_length=4096)] | None = None
+    secret_key_ref: SecretKeyRef | None = None
+
+
+class Maintenance(Struct, frozen=True, rename="camel"):
+    paused: bool = False
+    restart_token: Annotated[str, Meta(max_length=128)] = ""
+
+
+class CapacityPolicy(Struct, frozen=True, rename="camel"):
+    mode: Literal["Shadow", "ScaleOut", "Automatic", "External"] = "Shadow"
+    min_replicas: Replicas = 3
+    max_replicas: Replicas = 10
+    scale_out_step: Annotated[int, Meta(ge=1, le=10)] = 1
+    cpu_low_millicores: Millicores = 80
+    cpu_high_millicores: Millicores = 200
+    memory_low_mib: Mebibytes = field(default=384, name="memoryLowMiB")
+    memory_high_mib: Mebibytes = field(default=768, name="memoryHighMiB")
+    sample_interval_seconds: Annotated[int, Meta(ge=5, le=300)] = 15
+    max_age_seconds: Annotated[int, Meta(ge=10, le=600)] = 45
+    min_window_seconds: Annotated[int, Meta(ge=1, le=60)] = 5
+    max_window_seconds: Annotated[int, Meta(ge=5, le=300)] = 60
+    min_samples: Annotated[int, Meta(ge=2, le=100)] = 3
+    scale_out_stabilization_seconds: Annotated[int, Meta(ge=10, le=3600)] = 30
+    scale_in_stabilization_seconds: Annotated[int, Meta(ge=60, le=86_400)] = 600
+    scale_out_cooldown_seconds: Annotated[int, Meta(ge=30, le=86_400)] = 300
+    scale_in_cooldown_seconds: Annotated[int, Meta(ge=60, le=86_400)] = 900
+    provisioning_timeout_seconds: Annotated[int, Meta(ge=60, le=86_400)] = 600
+    redistribution_observation_seconds: Annotated[int, Meta(ge=30, le=3600)] = 120
+
+
+class Sizing(Struct, frozen=True):
+    """`execution` and `lifecycle` as they are rendered, with their defaults filled in."""
+
+    cpu_request: str
+    cpu_limit: str | None
+    memory_request: str
+    memory_limit: str
+    shutdown_seconds: int
+    termination_grace_seconds: int
+
+
+class FleetSpec(Struct, frozen=True, kw_only=True, rename="camel"):
+    profile: Literal["Bucket", "PersistentFleet"]
+    bucket_workload: Literal["Deployment", "Ordered"] = "Deployment"
+    replicas: Replicas = 3
+    runtime_image: ImagePin | None = None
+    service_account_name: ObjectName
+    storage: Storage
+    placement: Placement
+    execution: Execution | None = None
+    lifecycle: Lifecycle | None = None
+    env: Annotated[tuple[EnvVar, ...], Meta(max_length=32)] = ()
+    pod_annotations: Annotated[dict[str, str], Meta(max_length=32)] = field(default_factory=dict)
+    maintenance: Maintenance = Maintenance()
+    capacity: CapacityPolicy | None = None
+
+    @property
+    def persistent(self) -> bool:
+        """Each member keeps a disk of its own."""
+        return self.profile == "PersistentFleet"
+
+    @property
+    def ordered(self) -> bool:
+        """An Ordered Bucket fleet, whose Pods wait at the zone gate."""
+        return self.bucket_workload == "Ordered"
+
+    @property
+    def workload_kind(self) -> Literal["StatefulSet", "Deployment"]:
+        return "StatefulSet" if self.persistent or self.ordered else "Deployment"
+
+    @property
+    def sizing(self) -> Sizing:
+        execution, lifecycle = self.execution or Execution(), self.lifecycle or Lifecycle()
+        return Sizing(
+            cpu_request=execution.cpu_request or "250m",
+            cpu_limit=execution.cpu_limit,
+            memory_request=_as_quantity(execution.memory_request or "512Mi"),
+            memory_limit=_as_quantity(execution.memory_limit or "1Gi"),
+            shutdown_seconds=lifecycle.shutdown_seconds or 20,
+            termination_grace_seconds=lifecycle.termination_grace_seconds or 30,
+        )
+
+
+def _as_quantity(memory: str) -> str:
+    """The fleet API spells kilo `K`; Kubernetes knows only `k`."""
+    return memory.lower() if memory.endswith("K") else memory
