@@ -1,0 +1,78 @@
+"""A control plane with nodes and disks: what tests, captures and the demo run against."""
+
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+from tests.lab import baseline, waiting
+from tests.lab.api import NAMESPACE
+from tests.lab.controlplane import ControlPlane
+from tests.lab.objects import name
+from tests.lab.waiting import T
+
+DUMPED_KINDS = ["CelldFleet", "StatefulSet", "Pod", "PersistentVolumeClaim", "Node"]
+DUMPED_EVENTS = 20
+
+
+class Lab:
+    def __init__(self, plane: ControlPlane) -> None:
+        self.plane = plane
+        self.api = plane.api
+        self.kubeconfig = plane.kubeconfig
+
+    def reset(self) -> None:
+        """Return to six Ready nodes, one StorageClass and nothing else. CRDs and namespaces stay."""
+        self.wait_for(lambda: baseline.sweep(self.api), "the cluster to empty")
+        baseline.populate(self.api)
+        self.wait_for(lambda: baseline.accepts_pods(self.api), "the nodes to be Ready")
+
+    def wait_for(
+        self,
+        condition: Callable[[], T | None],
+        what: str = "a condition",
+        timeout_seconds: float = waiting.TIMEOUT_SECONDS,
+    ) -> T:
+        """Return the first true result of `condition`, or fail with the state of the cluster."""
+        __tracebackhide__ = True
+
+        def checked() -> T | None:
+            self.plane.check()
+            return condition()
+
+        return waiting.wait_for(checked, what, self.dump, timeout_seconds)
+
+    def kubectl(self, *arguments: str, stdin: str = "") -> subprocess.CompletedProcess[str]:
+        """Run the real kubectl. The caller checks the exit code."""
+        options = [f"--kubeconfig={self.kubeconfig}", f"--cache-dir={self.plane.directory}/kubectl"]
+        command = [self.plane.bin / "kubectl", *options, f"--namespace={NAMESPACE}", *arguments]
+        return subprocess.run(command, input=stdin, capture_output=True, text=True, check=False)
+
+    def dump(self) -> str:
+        lines = []
+        for kind in DUMPED_KINDS:
+            for obj in self.api.items(kind):
+                facts = obj["metadata"] | obj["spec"] | obj.get("status", {})
+                keys = ("phase", "nodeName", "volumeName", "taints", "deletionTimestamp", "finalizers")
+                lines.append(f"{kind} {name(obj)} { {key: facts[key] for key in keys if key in facts} }")
+                lines += [
+                    "    " + " ".join(found.get(key, "") for key in ("type", "status", "reason", "message"))
+                    for found in facts.get("conditions", [])
+                    if found["type"] in ("Ready", "PodScheduled")
+                ]
+        events = sorted(self.api.items("Event"), key=lambda event: int(event["metadata"]["resourceVersion"]))
+        lines += [
+            f"Event {event['involvedObject']['name']} {event.get('reason')}: {event.get('message')}"
+            for event in events[-DUMPED_EVENTS:]
+        ]
+        lines.append(f"Stand-ins:\n{self.plane.processes['standins'].tail(5)}")
+        return "\n".join(lines)
+
+
+@contextmanager
+def start_lab(apiserver_flags: Sequence[str] = ()) -> Iterator[Lab]:
+    with ControlPlane(apiserver_flags) as plane:
+        plane.spawn("standins", [sys.executable, "-m", "tests.lab.standins", plane.kubeconfig])
+        lab = Lab(plane)
+        lab.reset()
+        yield lab

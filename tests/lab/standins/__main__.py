@@ -1,0 +1,72 @@
+"""`python -m tests.lab.standins KUBECONFIG`: run every stand-in until killed.
+
+This is a process of its own, so that a test that hogs the interpreter or freezes its clock
+cannot stop the heartbeats.
+"""
+
+import os
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+
+import urllib3
+
+from tests.lab.api import Api, ApiError
+from tests.lab.standins import nodes, pods, provisioner
+
+RETRY_SECONDS = 0.2
+RESYNC_SECONDS = 2
+HEARTBEAT_SECONDS = 3
+
+
+def forever(step: Callable[[], None]) -> None:
+    """Repeat `step` on a thread. A lost race or a broken connection is retried; a bug is fatal."""
+
+    def loop() -> None:
+        while True:
+            try:
+                step()
+            except (ApiError, urllib3.exceptions.HTTPError) as error:
+                print(error, file=sys.stderr)
+                time.sleep(RETRY_SECONDS)
+            except Exception:
+                traceback.print_exc()
+                os._exit(1)
+
+    threading.Thread(target=loop).start()
+
+
+def on_change(api: Api, sync: Callable[[Api], None], *kinds: str) -> None:
+    """Run `sync` when an object of these kinds changes, and every few seconds in any case."""
+    changed = threading.Event()
+
+    def watch(kind: str) -> None:
+        for _ in api.watch(kind):
+            changed.set()
+
+    def step() -> None:
+        changed.clear()
+        sync(api)
+        changed.wait(RESYNC_SECONDS)
+
+    for kind in kinds:
+        forever(lambda kind=kind: watch(kind))
+    forever(step)
+
+
+def main(api: Api) -> None:
+    def heartbeat() -> None:
+        nodes.renew_leases(api)
+        time.sleep(HEARTBEAT_SECONDS)
+
+    forever(heartbeat)
+    on_change(api, nodes.sync, "Node")
+    on_change(api, pods.sync, "Pod")
+    on_change(api, provisioner.sync, "PersistentVolumeClaim", "PersistentVolume")
+
+
+if __name__ == "__main__":
+    main(Api(Path(sys.argv[1])))
