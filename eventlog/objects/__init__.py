@@ -1,1 +1,69 @@
-"""x"""
+"""One slim frozen Struct per Kubernetes kind. Together they are the allowlist of what is stored."""
+
+from fleetlog.eventlog.objects.bare import CustomResourceDefinition, Namespace, ReplicaSet, ServiceAccount
+from fleetlog.eventlog.objects.event import Event
+from fleetlog.eventlog.objects.fleet import CelldFleet, CelldStorageReservation
+from fleetlog.eventlog.objects.meta import Ref, Resource
+from fleetlog.eventlog.objects.node import Node
+from fleetlog.eventlog.objects.pod import Pod
+from fleetlog.eventlog.objects.rendered import (
+    Deployment,
+    NetworkPolicy,
+    PodDisruptionBudget,
+    Service,
+    StatefulSet,
+)
+from fleetlog.eventlog.objects.storage import (
+    CSINode,
+    PersistentVolume,
+    PersistentVolumeClaim,
+    StorageClass,
+    VolumeAttachment,
+)
+
+Object = (
+    CelldFleet
+    | CelldStorageReservation
+    | CSINode
+    | CustomResourceDefinition
+    | Deployment
+    | Event
+    | Namespace
+    | NetworkPolicy
+    | Node
+    | PersistentVolume
+    | PersistentVolumeClaim
+    | Pod
+    | PodDisruptionBudget
+    | ReplicaSet
+    | Service
+    | ServiceAccount
+    | StatefulSet
+    | StorageClass
+    | VolumeAttachment
+)
+
+__all__ = [
+    "CSINode",
+    "CelldFleet",
+    "CelldStorageReservation",
+    "CustomResourceDefinition",
+    "Deployment",
+    "Event",
+    "Namespace",
+    "NetworkPolicy",
+    "Node",
+    "Object",
+    "PersistentVolume",
+    "PersistentVolumeClaim",
+    "Pod",
+    "PodDisruptionBudget",
+    "Ref",
+    "ReplicaSet",
+    "Resource",
+    "Service",
+    "ServiceAccount",
+    "StatefulSet",
+    "StorageClass",
+    "VolumeAttachment",
+]

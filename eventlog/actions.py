@@ -1,0 +1,63 @@
+"""What a decision can ask the executor to do."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from fleetlog.eventlog.objects import Ref
+
+
+class _Action(Struct, frozen=True, omit_defaults=True, tag_field="type"):
+    target: Ref
+
+
+class Confirm(_Action, frozen=True, tag="confirm"):
+    """Re-read a fleet consistently, in this order: the fleet, what carries its label, the rest."""
+
+    uid: str
+    objects: tuple[Ref, ...] = ()  # Looked up by name, unless they were found by label.
+    volumes: tuple[str, ...] = ()  # Read last. A volume that cannot be read fails nothing.
+
+
+class Create(_Action, frozen=True, tag="create"):
+    manifest: dict[str, Any]
+
+
+class _Guarded(_Action, frozen=True):
+    """A write to an existing object, which the API server refuses unless both guards hold.
+
+    If an earlier action of the same decision wrote the object, the version that it left is used.
+    """
+
+    uid: str
+    resource_version: str
+
+
+class Patch(_Guarded, frozen=True, tag="patch"):
+    patch: dict[str, Any]  # A JSON merge patch.
+
+
+class WriteStatus(_Guarded, frozen=True, tag="status"):
+    patch: dict[str, Any]
+
+
+class Delete(_Guarded, frozen=True, tag="delete"):
+    force: bool = False
+    foreground: bool = False
+
+
+class Announce(_Action, frozen=True, tag="event"):
+    """Record an Event about the target. Its name comes from what it reports, so a repeat is refused."""
+
+    uid: str
+    name: str
+    severity: Literal["Normal", "Warning"]
+    reason: str
+    message: str
+
+
+Action = Confirm | Create | Patch | WriteStatus | Delete | Announce
+
+
+def type_of(action: Action) -> str:
+    return str(action.__struct_config__.tag)

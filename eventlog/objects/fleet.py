@@ -1,0 +1,63 @@
+"""The two custom resources. Their specs are kept whole, and are judged by the reconciler."""
+
+from datetime import datetime
+from typing import Any
+
+from fleetlog.eventlog.objects.meta import Condition, Resource, Slim
+
+
+class Replacement(Slim, frozen=True):
+    """An announced replacement (B11). `due_at` is unset while a hold has no known end."""
+
+    member: str = ""
+    claim: str = ""
+    due_at: datetime | None = None
+    held_by: str = ""
+
+
+class CapacityStatus(Slim, frozen=True):
+    mode: str = ""
+    reason: str = ""
+    message: str = ""
+    desired_replicas: int = 0
+    useful_replicas: int = 0
+    pending_replicas: int = 0
+    covered_replicas: int = 0
+
+
+class FleetStatus(Slim, frozen=True):
+    observed_generation: int = 0
+    desired_replicas: int = 0
+    applied_replicas: int = 0
+    ready_replicas: int = 0
+    observed_replicas: int = 0
+    replicas: int | None = None  # The scale subresource needs a zero written out.
+    terminating_replicas: int = 0
+    joining_replicas: int = 0
+    replica_observation_valid: bool = False
+    label_selector: str = ""
+    reservation: str = ""
+    blocked_since: datetime | None = None
+    replacement: Replacement | None = None
+    capacity: CapacityStatus | None = None
+    conditions: tuple[Condition, ...] = ()
+
+
+class CelldFleet(Resource, frozen=True):
+    spec: dict[str, Any] = {}
+    status: FleetStatus = FleetStatus()
+
+    def spec_field(self, *path: str) -> Any:
+        """One field of the spec, or None. This works on a spec that is not valid."""
+        value: Any = self.spec
+        for key in path:
+            value = value.get(key) if isinstance(value, dict) else None
+        return value
+
+    @property
+    def paused(self) -> bool:
+        return self.spec_field("maintenance", "paused") is True
+
+
+class CelldStorageReservation(Resource, frozen=True):
+    spec: dict[str, Any] = {}

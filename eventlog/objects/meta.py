@@ -1,0 +1,103 @@
+"""What all kinds share. A field that no Struct in this package names never reaches the log."""
+
+from datetime import datetime
+
+from msgspec import Struct, field
+
+from fleetlog.eventlog.objects import names
+
+
+class Slim(Struct, frozen=True, omit_defaults=True, rename="camel", gc=False):
+    """Part of a Kubernetes object, spelled in JSON as the API server spells it."""
+
+
+class Ref(Slim, frozen=True, order=True):
+    """Where an object lives. The namespace is empty for a cluster-scoped kind."""
+
+    kind: str
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.kind}/{self.name}"
+
+
+class Annotations(Slim, frozen=True):
+    hold_until: str | None = field(default=None, name=names.HOLD_UNTIL)
+    handoff_claim: str | None = field(default=None, name=names.HANDOFF_CLAIM)
+    handoff_reason: str | None = field(default=None, name=names.HANDOFF_REASON)
+    reserved_tuning: str | None = field(default=None, name=names.RESERVED_TUNING)
+    current_operation: str | None = field(default=None, name=names.CURRENT_OPERATION)
+    istio_control_plane: str | None = field(default=None, name=names.ISTIO_CONTROL_PLANE)
+    selected_node: str | None = field(default=None, name="volume.kubernetes.io/selected-node")
+    bind_completed: str | None = field(default=None, name="pv.kubernetes.io/bind-completed")
+    default_class: str | None = field(default=None, name="storageclass.kubernetes.io/is-default-class")
+
+
+class OwnerReference(Slim, frozen=True):
+    kind: str = ""
+    name: str = ""
+    uid: str = ""
+    controller: bool = False
+
+
+class Metadata(Slim, frozen=True):
+    name: str
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    generation: int = 0
+    creation_timestamp: datetime | None = None
+    deletion_timestamp: datetime | None = None
+    deletion_grace_period_seconds: int | None = None
+    labels: dict[str, str] = {}
+    annotations: Annotations = Annotations()
+    owner_references: tuple[OwnerReference, ...] = ()
+    finalizers: tuple[str, ...] = ()
+
+    @property
+    def deleting(self) -> bool:
+        return self.deletion_timestamp is not None
+
+    @property
+    def controller(self) -> OwnerReference | None:
+        return next((owner for owner in self.owner_references if owner.controller), None)
+
+    @property
+    def fleet_uid(self) -> str | None:
+        return self.labels.get(names.FLEET_LABEL)
+
+
+class Resource(Slim, frozen=True, tag_field="kind", tag=True):
+    """A whole object. Each subclass is named after its Kubernetes kind."""
+
+    metadata: Metadata
+
+    @property
+    def ref(self) -> Ref:
+        return Ref(type(self).__name__, self.metadata.namespace, self.metadata.name)
+
+
+class Condition(Slim, frozen=True):
+    type: str = ""
+    status: str = ""
+    reason: str = ""
+    message: str = ""
+    last_transition_time: datetime | None = None
+    observed_generation: int = 0
+
+    @property
+    def true(self) -> bool:
+        return self.status == "True"
+
+
+def condition(conditions: tuple[Condition, ...], type: str) -> Condition | None:
+    for candidate in conditions:
+        if candidate.type == type:
+            return candidate
+    return None
+
+
+def version(resource_version: str) -> int:
+    """A resourceVersion as a number, comparable within one kind. Zero when there is none."""
+    return int(resource_version) if resource_version.isdecimal() else 0

@@ -1,0 +1,32 @@
+"""A Node: its labels, taints, room and conditions."""
+
+from datetime import datetime
+
+from fleetlog.eventlog.objects.meta import Resource, Slim
+
+
+class Taint(Slim, frozen=True):
+    key: str = ""
+    value: str = ""
+    effect: str = ""
+
+
+class NodeSpec(Slim, frozen=True):
+    unschedulable: bool = False
+    taints: tuple[Taint, ...] = ()
+
+
+class NodeCondition(Slim, frozen=True):
+    type: str = ""
+    status: str = ""
+    last_transition_time: datetime | None = None
+
+
+class NodeStatus(Slim, frozen=True):
+    allocatable: dict[str, str] = {}
+    conditions: tuple[NodeCondition, ...] = ()
+
+
+class Node(Resource, frozen=True):
+    spec: NodeSpec = NodeSpec()
+    status: NodeStatus = NodeStatus()

@@ -1,0 +1,76 @@
+"""The kinds that a fleet is rendered to."""
+
+from typing import Any
+
+from fleetlog.eventlog.objects.meta import Resource, Slim
+from fleetlog.eventlog.objects.pod import Named
+from fleetlog.eventlog.objects.selectors import LabelSelector
+
+
+class Rendered(Resource, frozen=True):
+    # Drift is judged on the whole spec. It may hold environment values, so only objects that
+    # carry a fleet's label keep it.
+    whole_spec: dict[str, Any] = {}
+
+
+class Service(Rendered, frozen=True):
+    pass
+
+
+class PodDisruptionBudget(Rendered, frozen=True):
+    pass
+
+
+class NetworkPolicy(Rendered, frozen=True):
+    pass
+
+
+class ClaimTemplate(Slim, frozen=True):
+    metadata: Named = Named()
+
+
+class Ordinals(Slim, frozen=True):
+    start: int = 0
+
+
+class WorkloadSpec(Slim, frozen=True):
+    replicas: int = 1
+    selector: LabelSelector | None = None
+    ordinals: Ordinals = Ordinals()
+    volume_claim_templates: tuple[ClaimTemplate, ...] = ()
+
+
+class WorkloadStatus(Slim, frozen=True):
+    observed_generation: int = 0
+    replicas: int = 0
+    ready_replicas: int = 0
+    updated_replicas: int = 0
+    current_revision: str = ""
+    update_revision: str = ""
+
+
+class Workload(Rendered, frozen=True):
+    spec: WorkloadSpec = WorkloadSpec()
+    status: WorkloadStatus = WorkloadStatus()
+
+    @property
+    def observed(self) -> bool:
+        """Whether the workload's own controller has seen its latest spec."""
+        return self.status.observed_generation >= self.metadata.generation
+
+    @property
+    def rolled_out(self) -> bool:
+        status = self.status
+        return (
+            self.observed
+            and status.replicas == status.updated_replicas == status.ready_replicas == self.spec.replicas
+            and status.current_revision == status.update_revision
+        )
+
+
+class StatefulSet(Workload, frozen=True):
+    pass
+
+
+class Deployment(Workload, frozen=True):
+    pass
