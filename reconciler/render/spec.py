@@ -29,7 +29,7 @@ BucketName = Annotated[
 ]
 Region = Annotated[str, _text(r"[a-z]{2}(-[a-z]+)+-[0-9]+", "an AWS region such as eu-west-1", 32)]
 Cpu = Annotated[str, _text(rf"{_DECIMAL}m?", 'a CPU quantity such as 250m or "2"', 64)]
-Memory = Annotated[str, _text(rf"{_DECIMAL}([KMGT]i?)?", "a memory quantity such as 512Mi or 2G", 64)]
+Bytes = Annotated[str, _text(rf"{_DECIMAL}([KMGT]i?)?", "a size such as 512Mi or 2G", 64)]
 EnvName = Annotated[
     str, _text(r"CELLD_[A-Z][A-Z0-9_]*", "an upper-case CELLD_ variable of at most 128 characters", 128)
 ]
@@ -42,8 +42,8 @@ Mebibytes = Annotated[int, Meta(ge=1, le=1_048_576)]
 
 
 class Scratch(Struct, frozen=True):
-    request: str
-    limit: str
+    request: Bytes
+    limit: Bytes
 
 
 class Storage(Struct, frozen=True, rename="camel"):
@@ -71,8 +71,8 @@ class Placement(Struct, frozen=True, rename="camel"):
 class Execution(Struct, frozen=True, rename="camel", omit_defaults=True):
     cpu_request: Cpu | None = None
     cpu_limit: Cpu | None = None
-    memory_request: Memory | None = None
-    memory_limit: Memory | None = None
+    memory_request: Bytes | None = None
+    memory_limit: Bytes | None = None
     max_resident_cells: Annotated[int, Meta(ge=1, le=1_000_000)] | None = None
     idle_evict_seconds: Annotated[int, Meta(ge=1, le=86_400)] | None = None
 
@@ -121,12 +121,14 @@ class CapacityPolicy(Struct, frozen=True, rename="camel"):
 
 
 class Sizing(Struct, frozen=True):
-    """`execution` and `lifecycle` as they are rendered, with their defaults filled in."""
+    """A member's resources and stop times as they are rendered, with defaults filled in."""
 
     cpu_request: str
     cpu_limit: str | None
     memory_request: str
     memory_limit: str
+    disk_request: str
+    disk_limit: str
     shutdown_seconds: int
     termination_grace_seconds: int
 
@@ -163,16 +165,20 @@ class FleetSpec(Struct, frozen=True, kw_only=True, rename="camel"):
     @property
     def sizing(self) -> Sizing:
         execution, lifecycle = self.execution or Execution(), self.lifecycle or Lifecycle()
+        size = f"{self.storage.size_gib}Gi"
+        disk = self.storage.scratch or Scratch(request=size, limit=size)
         return Sizing(
             cpu_request=execution.cpu_request or "250m",
             cpu_limit=execution.cpu_limit,
             memory_request=_as_quantity(execution.memory_request or "512Mi"),
             memory_limit=_as_quantity(execution.memory_limit or "1Gi"),
+            disk_request=_as_quantity(disk.request),
+            disk_limit=_as_quantity(disk.limit),
             shutdown_seconds=lifecycle.shutdown_seconds or 20,
             termination_grace_seconds=lifecycle.termination_grace_seconds or 30,
         )
 
 
-def _as_quantity(memory: str) -> str:
+def _as_quantity(size: str) -> str:
     """The fleet API spells kilo `K`; Kubernetes knows only `k`."""
-    return memory.lower() if memory.endswith("K") else memory
+    return size.lower() if size.endswith("K") else size
