@@ -1,0 +1,58 @@
+"""The log's one table, and how an entry becomes a row."""
+
+from datetime import UTC
+
+import msgspec
+from sqlite_utils import Database, Migrations
+
+from fleetlog.eventlog.objects import CelldFleet
+from fleetlog.eventlog.records import (
+    Acted,
+    Alive,
+    Confirmed,
+    Decided,
+    Deleted,
+    Entry,
+    Interrupted,
+    Listed,
+    Observed,
+    Record,
+    type_of,
+)
+
+INSERT = (
+    "INSERT INTO records (position, time, type, kind, namespace, name, uid, body) VALUES (?,?,?,?,?,?,?,?)"
+)
+
+migrations = Migrations("fleetlog")
+
+
+@migrations()
+def create_records(db: Database) -> None:
+    text = dict.fromkeys(("time", "type", "kind", "namespace", "name", "uid", "body"), str)
+    db.create_table("records", {"position": int, **text}, pk="position", not_null=set(text))
+    # Partial, so that it costs the other records nothing.
+    db.execute("CREATE INDEX checkpoints ON records (position) WHERE type = 'checkpoint'")
+
+
+def row(entry: Entry) -> tuple[int | str, ...]:
+    # Times have one width, so that they sort as text.
+    time = entry.at.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+    body = msgspec.json.encode(entry.record).decode()
+    return (entry.position, time, type_of(entry.record), *_subject(entry.record), body)
+
+
+def _subject(record: Record) -> tuple[str, str, str, str]:
+    """The kind, namespace, name and UID that a record is filed under."""
+    match record:
+        case Observed(object=seen):
+            return type(seen).__name__, seen.metadata.namespace, seen.metadata.name, seen.metadata.uid
+        case Deleted(ref=ref, uid=uid):
+            return ref.kind, ref.namespace, ref.name, uid
+        case Decided(fleet=fleet) | Acted(fleet=fleet) | Confirmed(fleet=fleet):
+            namespace, _, name = fleet.rpartition("/")
+            return CelldFleet.__name__, namespace, name, ""
+        case Listed(kind=kind) | Interrupted(kind=kind) | Alive(kind=kind):
+            return kind, "", "", ""
+        case _:
+            return "", "", "", ""
