@@ -1,0 +1,85 @@
+"""The `fleetlog` command: finds the subcommand, and turns every expected failure into words and a status."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
+
+import click
+
+from fleetlog.cli.text import tell
+from fleetlog.eventlog.errors import FleetlogError
+
+# Each is the click command NAME in cli/NAME.py. The summaries are here so that --help imports none of them.
+COMMANDS = {
+    "run": "Run the controller.",
+    "crds": "Print the CRDs, for `kubectl apply -f -`.",
+    "replay": "Recompute every decision and compare it with the recorded one.",
+    "timeline": "Show each member's health, schedule and disk over time.",
+    "show": "Show one record; for a decision, its evidence too.",
+    "export": "Copy a log to a recording that stands alone.",
+}
+
+_FAILED = 2
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(import_module(f"fleetlog.cli.{cmd_name}"), cmd_name)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _failures_explained():  # --help and --version print from here.
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with _failures_explained():
+            return super().invoke(ctx)
+
+
+@contextmanager
+def _failures_explained() -> Iterator[None]:
+    try:
+        try:
+            yield
+        finally:
+            sys.stdout.flush()
+    except FleetlogError as error:
+        tell(f"Error: {error.cause}\n{error.next_step}")
+        sys.exit(_FAILED)
+    except KeyboardInterrupt:
+        tell("Interrupted before the command finished.\nRun it again for a complete result.")
+        sys.exit(_FAILED)
+    except BrokenPipeError:  # The reader has what it wanted, as with `| head`.
+        _drop_output()
+        sys.exit(_FAILED)
+    except OSError as error:
+        _drop_output()
+        subject = f"Cannot use {error.filename}" if error.filename else "Cannot write the output"
+        tell(f"Error: {subject}: {error.strerror or error}.\nCheck its permissions and that there is room.")
+        sys.exit(_FAILED)
+
+
+def _drop_output() -> None:
+    """Python flushes standard output again as it exits, and would report the same failure its own way."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+@click.group("fleetlog", cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="fleetlog", message="fleetlog %(version)s")
+def main() -> None:
+    """A Kubernetes controller for CelldFleet objects that can show its work."""
