@@ -1,0 +1,131 @@
+"""When each healing wait began.
+
+Other machines write the cluster's timestamps. One is trusted unless the log contradicts it (B3).
+The log also remembers when a pause or a hold ended, which the cluster does not (B10).
+"""
+
+from datetime import datetime, timedelta
+
+from msgspec import Struct
+
+from fleetlog.eventlog.objects import CelldFleet, Object, PersistentVolumeClaim, Pod
+from fleetlog.eventlog.objects.meta import condition
+from fleetlog.eventlog.records import Entry
+from fleetlog.projections.times import earliest, parse_rfc3339, round_up
+
+TOLERATED_SKEW = timedelta(seconds=30)
+
+
+class Since(Struct, frozen=True, gc=False):
+    """How long a yes-or-no fact about a Pod has had its present value."""
+
+    value: bool
+    time: datetime | None  # What we believe. None if the cluster gave no time.
+    stamp: datetime | None  # What the cluster says.
+    floor: datetime | None  # The last moment at which the log knew otherwise.
+    position: int
+
+
+class PodClocks(Struct, frozen=True, gc=False):
+    ready: Since
+    unschedulable: Since
+    terminating: Since
+
+
+class Release(Struct, frozen=True, gc=False):
+    time: datetime
+    position: int
+
+
+class Clocks(Struct):
+    pods: dict[str, PodClocks] = {}  # By UID, for Pods of a StatefulSet.
+    released: dict[str, Release] = {}  # By the UID of the paused fleet or the held claim.
+
+    def observe(
+        self, before: Object | None, after: Object, entry: Entry, known_until: datetime | None
+    ) -> None:
+        """`before` is the same object's last state, which the log knew to hold up to `known_until`."""
+        if isinstance(after, Pod):
+            self._observe_pod(after, entry, earliest(known_until, entry.at) if known_until else None)
+        elif ended := _hold_ended(before, after, entry.at):
+            last = self.released.get(after.metadata.uid)
+            if last is None or last.time < ended:
+                self.released[after.metadata.uid] = Release(ended, entry.position)
+
+    def forget(self, uid: str) -> None:
+        self.pods.pop(uid, None)
+        self.released.pop(uid, None)
+
+    def restart(self, entry: Entry) -> None:
+        """Our own clock stepped, so no time measured across the step means anything."""
+        now = round_up(entry.at)
+
+        def restarted(since: Since) -> Since:
+            return Since(since.value, now, since.stamp, now, entry.position)
+
+        self.pods = {
+            uid: PodClocks(restarted(pod.ready), restarted(pod.unschedulable), restarted(pod.terminating))
+            for uid, pod in self.pods.items()
+        }
+        self.released = {}
+
+    def _observe_pod(self, pod: Pod, entry: Entry, floor: datetime | None) -> None:
+        owner = pod.metadata.controller
+        if owner is None or owner.kind != "StatefulSet":
+            self.forget(pod.metadata.uid)
+            return
+        last = self.pods.get(pod.metadata.uid)
+        self.pods[pod.metadata.uid] = PodClocks(
+            _advance(last.ready if last else None, *_readiness(pod), floor, entry),
+            _advance(last.unschedulable if last else None, *_unschedulability(pod), floor, entry),
+            _advance(
+                last.terminating if last else None, pod.metadata.deleting, _deleted_at(pod), floor, entry
+            ),
+        )
+
+
+def _advance(
+    last: Since | None, value: bool, stamp: datetime | None, floor: datetime | None, entry: Entry
+) -> Since:
+    if last and last.value == value:
+        if last.stamp == stamp:
+            return last
+        floor = last.floor
+    time = stamp
+    if stamp and floor and floor - stamp > TOLERATED_SKEW:
+        time = round_up(floor)
+    elif stamp and stamp - entry.at > TOLERATED_SKEW:
+        time = round_up(entry.at)
+    return Since(value, time, stamp, floor, entry.position)
+
+
+def _readiness(pod: Pod) -> tuple[bool, datetime | None]:
+    ready = condition(pod.status.conditions, "Ready")
+    if ready and ready.true:
+        return (False, _deleted_at(pod)) if pod.metadata.deleting else (True, ready.last_transition_time)
+    return False, (ready.last_transition_time if ready else None) or pod.metadata.creation_timestamp
+
+
+def _unschedulability(pod: Pod) -> tuple[bool, datetime | None]:
+    scheduled = condition(pod.status.conditions, "PodScheduled")
+    if scheduled is None or pod.spec.node_name or pod.metadata.deleting:
+        return False, None
+    refused = scheduled.status == "False" and scheduled.reason == "Unschedulable"
+    return refused, scheduled.last_transition_time or pod.metadata.creation_timestamp
+
+
+def _deleted_at(pod: Pod) -> datetime | None:
+    """The deletion timestamp is the end of the grace period; this is its start."""
+    ends = pod.metadata.deletion_timestamp
+    return ends - timedelta(seconds=pod.metadata.deletion_grace_period_seconds or 0) if ends else None
+
+
+def _hold_ended(before: Object | None, after: Object, now: datetime) -> datetime | None:
+    match before, after:
+        case CelldFleet(paused=True), CelldFleet(paused=False):
+            return now
+        case PersistentVolumeClaim(metadata=old), PersistentVolumeClaim(metadata=new):
+            hold = old.annotations.hold_until
+            if hold is not None and hold != new.annotations.hold_until:
+                return earliest(parse_rfc3339(hold), now)
+    return None

@@ -1,0 +1,150 @@
+"""The latest state of every object, with the indexes that rules need.
+
+Objects are filed by name, because that is the order in which versions compare: a name's next UID
+always has a higher version than its last. Whatever must not outlive an object is keyed by UID.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from datetime import datetime, timedelta
+from typing import TypeVar, cast
+
+from msgspec import Struct
+
+from fleetlog.eventlog.objects import CelldFleet, Object, Pod, Ref, Resource, names
+from fleetlog.eventlog.objects.meta import version
+
+R = TypeVar("R", bound=Resource)
+
+# Far longer than any request may take, so that no reply can arrive after its tombstone has gone.
+_TOMBSTONE_LIFE = timedelta(minutes=5)
+
+
+class Known(Struct, frozen=True, gc=False):
+    object: Object
+    position: int
+    at: datetime
+
+
+class Tombstone(Struct, frozen=True, gc=False):
+    """Keeps a late event from reviving a deleted object."""
+
+    ref: Ref
+    version: int
+    position: int
+    at: datetime
+
+
+class Cluster:
+    def __init__(self, objects: Iterable[Known] = (), tombstones: Iterable[Tombstone] = ()) -> None:
+        self._objects: defaultdict[str, dict[Ref, Known]] = defaultdict(dict)
+        self._tombstones = {tombstone.ref: tombstone for tombstone in tombstones}
+        self._index: dict[tuple[str, str], set[Ref]] = {}
+        for known in objects:
+            self.put(known)
+
+    def known(self, ref: Ref) -> Known | None:
+        return self._objects[ref.kind].get(ref)
+
+    def get(self, kind: type[R], namespace: str, name: str) -> R | None:
+        known = self.known(Ref(kind.__name__, namespace, name))
+        return cast(R, known.object) if known else None
+
+    def refs(self, kind: str) -> list[Ref]:
+        return sorted(self._objects[kind])
+
+    def all(self, kind: type[R]) -> list[R]:
+        """Every object of a kind, in no promised order."""
+        return [cast(R, known.object) for known in self._objects[kind.__name__].values()]
+
+    def labelled(self, kind: type[R], namespace: str, fleet_uid: str) -> list[R]:
+        return [obj for obj in self._indexed(kind, "fleet", fleet_uid) if obj.metadata.namespace == namespace]
+
+    def fleet_with_uid(self, uid: str) -> CelldFleet | None:
+        return next(iter(self._indexed(CelldFleet, "uid", uid)), None)
+
+    def controlled_by(self, kind: type[R], owner_uid: str) -> list[R]:
+        return self._indexed(kind, "owner", owner_uid)
+
+    def marked_pods(self, namespace: str, workload: str) -> list[Pod]:
+        """Pods named after the workload that carry any handoff mark, whoever owns them now."""
+        return self._indexed(Pod, "handoff", f"{namespace}/{workload}")
+
+    def positions(self, *objects: Resource | None) -> tuple[int, ...]:
+        """Where in the log each of these objects was last observed."""
+        found = (self.known(obj.ref) for obj in objects if obj)
+        return tuple(known.position for known in found if known)
+
+    def latest(self, ref: Ref) -> tuple[int, int]:
+        """The version and the position of the last word on a name; zeros if there was none."""
+        if known := self.known(ref):
+            return version(known.object.metadata.resource_version), known.position
+        if tombstone := self._tombstones.get(ref):
+            return tombstone.version, tombstone.position
+        return 0, 0
+
+    def put(self, known: Known) -> None:
+        ref = known.object.ref
+        self._remove(ref)
+        self._tombstones.pop(ref, None)
+        self._objects[ref.kind][ref] = known
+        for key in _index_keys(known.object):
+            self._index.setdefault(key, set()).add(ref)
+
+    def bury(self, tombstone: Tombstone) -> None:
+        self._remove(tombstone.ref)
+        self._tombstones[tombstone.ref] = tombstone
+
+    def forget_tombstones(self, kind: str, feed_version: int, now: datetime) -> None:
+        """Drop the old tombstones that the kind's feed has passed."""
+        self._tombstones = {
+            ref: tombstone
+            for ref, tombstone in self._tombstones.items()
+            if ref.kind != kind or tombstone.version > feed_version or now - tombstone.at < _TOMBSTONE_LIFE
+        }
+
+    def contents(self) -> tuple[list[Known], list[Tombstone]]:
+        """Everything, in log order."""
+        objects = [known for of_kind in self._objects.values() for known in of_kind.values()]
+        return (
+            sorted(objects, key=lambda known: known.position),
+            sorted(self._tombstones.values(), key=lambda tombstone: tombstone.position),
+        )
+
+    def _indexed(self, kind: type[R], index: str, value: str) -> list[R]:
+        objects = self._objects[kind.__name__]
+        refs = sorted(ref for ref in self._index.get((index, value), ()) if ref.kind == kind.__name__)
+        return [cast(R, objects[ref].object) for ref in refs]
+
+    def _remove(self, ref: Ref) -> None:
+        if known := self._objects[ref.kind].pop(ref, None):
+            for key in _index_keys(known.object):
+                self._index[key].remove(ref)
+                if not self._index[key]:
+                    del self._index[key]
+
+
+def workload_name(member: str) -> str:
+    """`web` for `web-2`."""
+    return member.rpartition("-")[0]
+
+
+def has_handoff_mark(pod: Pod) -> bool:
+    metadata = pod.metadata
+    return (
+        names.HANDOFF_FINALIZER in metadata.finalizers
+        or names.HANDOFF_LABEL in metadata.labels
+        or metadata.annotations.handoff_claim is not None
+    )
+
+
+def _index_keys(obj: Object) -> Iterator[tuple[str, str]]:
+    metadata = obj.metadata
+    if uid := metadata.fleet_uid:
+        yield "fleet", uid
+    if owner := metadata.controller:
+        yield "owner", owner.uid
+    if isinstance(obj, CelldFleet):
+        yield "uid", metadata.uid
+    if isinstance(obj, Pod) and has_handoff_mark(obj):
+        yield "handoff", f"{metadata.namespace}/{workload_name(metadata.name)}"

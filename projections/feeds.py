@@ -1,0 +1,31 @@
+"""How fresh each kind is."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+
+class Feed(Struct, omit_defaults=True):
+    listed: bool = False  # In this run.
+    broken_by: str = ""  # The cause, while changes may be going unseen.
+    heard_at: datetime | None = None
+
+    def current_until(self, now: datetime) -> datetime | None:
+        """The last moment at which no change to this kind had been missed."""
+        return now if self.listed and not self.broken_by else self.heard_at
+
+
+class Feeds(Struct):
+    kinds: dict[str, Feed] = {}
+
+    def __getitem__(self, kind: str) -> Feed:
+        return self.kinds.get(kind) or Feed()
+
+    def heard(self, kind: str, at: datetime, *, listed: bool = False) -> None:
+        self.kinds[kind] = Feed(listed or self[kind].listed, heard_at=at)
+
+    def broke(self, kind: str, cause: str) -> None:
+        self.kinds.setdefault(kind, Feed()).broken_by = cause
+
+    def restart(self) -> None:
+        self.kinds = {kind: Feed(heard_at=feed.heard_at) for kind, feed in self.kinds.items()}

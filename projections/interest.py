@@ -1,0 +1,65 @@
+"""Which fleets a change to an object can affect, so that a tick need decide no others."""
+
+from collections.abc import Iterator
+
+from fleetlog.eventlog import objects
+from fleetlog.eventlog.objects import CelldFleet, Object, Pod, Resource
+from fleetlog.eventlog.objects.rendered import Rendered
+from fleetlog.projections.cluster import Cluster, has_handoff_mark, workload_name
+
+
+def fleet_key(fleet: Resource) -> str:
+    return f"{fleet.metadata.namespace}/{fleet.metadata.name}"
+
+
+def affected_fleets(obj: Object, cluster: Cluster) -> Iterator[str]:
+    namespace, name = obj.metadata.namespace, obj.metadata.name
+    if isinstance(obj, CelldFleet):
+        yield fleet_key(obj)
+    elif isinstance(obj, Pod) and has_handoff_mark(obj):
+        yield f"{namespace}/{workload_name(name)}"  # Marks must go even if their fleet has gone.
+    if (uid := obj.metadata.fleet_uid) and (labelled := cluster.fleet_with_uid(uid)):
+        yield fleet_key(labelled)
+    for fleet_namespace, fleet_name in _named_after(obj):
+        if cluster.get(CelldFleet, fleet_namespace, fleet_name):
+            yield f"{fleet_namespace}/{fleet_name}"
+    if isinstance(obj, _SHARED):
+        yield from (fleet_key(fleet) for fleet in cluster.all(CelldFleet) if _uses(fleet, obj))
+
+
+def _named_after(obj: Object) -> tuple[tuple[str, str], ...]:
+    """The fleets that would give an object this name. A foreign object there affects them too."""
+    namespace, name = obj.metadata.namespace, obj.metadata.name
+    match obj:
+        case Pod():
+            return ((namespace, workload_name(name)),)
+        case objects.PersistentVolumeClaim():
+            return ((namespace, workload_name(name.removeprefix("data-"))),)
+        case objects.PersistentVolume(spec=spec) if spec.claim_ref:
+            return ((spec.claim_ref.namespace, workload_name(spec.claim_ref.name.removeprefix("data-"))),)
+        case Rendered():
+            return (namespace, name), (namespace, name.removesuffix("-peers"))
+    return ()
+
+
+_SHARED = (
+    objects.ServiceAccount,
+    objects.StorageClass,
+    objects.CelldStorageReservation,
+    objects.Namespace,
+    objects.CustomResourceDefinition,
+)
+
+
+def _uses(fleet: CelldFleet, shared: Object) -> bool:
+    namespace, name = shared.metadata.namespace, shared.metadata.name
+    match shared:
+        case objects.ServiceAccount():
+            return (fleet.metadata.namespace, fleet.spec_field("serviceAccountName")) == (namespace, name)
+        case objects.StorageClass():
+            return bool(fleet.spec_field("storage", "storageClassName") == name)
+        case objects.CelldStorageReservation():
+            return bool(fleet.spec_field("storage", "bucket") == shared.spec.get("bucket"))
+        case objects.Namespace():
+            return fleet.metadata.namespace == name
+    return True

@@ -1,0 +1,158 @@
+"""What was decided for each fleet and how it went, folded from recorded decisions and outcomes."""
+
+import hashlib
+from datetime import datetime, timedelta
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from fleetlog.eventlog import actions
+from fleetlog.eventlog.actions import Action, Announce, Confirm, Create
+from fleetlog.eventlog.records import Acted, Confirmed, Decided, Entry, Outcome
+
+# Longer than the longest back-off, so that an attempt is not forgotten while it is being waited out.
+_ATTEMPT_LIFE = timedelta(minutes=10)
+
+
+class Attempt(Struct, frozen=True):
+    """The last try of one type of action on one object."""
+
+    fingerprint: str
+    outcome: Outcome
+    streak: int  # Failures in a row; or successes in a row of the very same write.
+    at: datetime
+    position: int
+    code: int = 0
+    detail: str = ""
+
+
+class Confirmation(Struct, frozen=True):
+    asked: Confirm
+    began: datetime
+    position: int
+
+
+class Progress(Struct, frozen=True):
+    message: str
+    at: datetime
+
+
+class Account(Struct, omit_defaults=True):
+    """One fleet's page in the ledger."""
+
+    decided: Decided | None = None
+    position: int = 0
+    awaiting: int | None = None  # The index of the action whose outcome is open.
+    attempts: dict[str, Attempt] = {}
+    confirmation: Confirmation | None = None  # Spent by the next decision.
+    missing_volumes: tuple[str, ...] = ()
+    unreadable_volumes: tuple[str, ...] = ()
+    progress: Progress | None = None  # The last healing action that took effect.
+
+    def attempt(self, action: Action) -> Attempt | None:
+        return self.attempts.get(_attempt_key(action))
+
+    def acknowledged(self, action: Action) -> bool:
+        """Whether the API server accepted this very action from us, in this term as leader."""
+        attempt = self.attempt(action)
+        return attempt is not None and (attempt.outcome, attempt.fingerprint) == ("done", fingerprint(action))
+
+
+class Ledger(Struct):
+    accounts: dict[str, Account] = {}
+    wakes: dict[str, datetime] = {}
+    changed: set[str] = set()
+
+    def __getitem__(self, fleet: str) -> Account:
+        return self.accounts.get(fleet) or Account()
+
+    def take_due(self, now: datetime) -> list[str]:
+        """The fleets that a tick decides. One that awaits an outcome is changed by that outcome."""
+        due = self.changed | {fleet for fleet, wake in self.wakes.items() if wake <= now}
+        self.changed = set()
+        return sorted(fleet for fleet in due if self[fleet].awaiting is None)
+
+    def decide(self, entry: Entry, decided: Decided) -> None:
+        self.wakes.pop(decided.fleet, None)
+        if decided.intent == "forget":
+            self.accounts.pop(decided.fleet, None)
+            return
+        account = self.accounts.setdefault(decided.fleet, Account())
+        account.decided, account.position, account.confirmation = decided, entry.position, None
+        account.attempts = {
+            key: attempt for key, attempt in account.attempts.items() if entry.at - attempt.at < _ATTEMPT_LIFE
+        }
+        if decided.intent == "abandon":
+            account.progress = None
+        if decided.actions:
+            account.awaiting = 0
+        elif decided.wake:
+            self.wakes[decided.fleet] = decided.wake
+
+    def confirm(self, entry: Entry, confirmed: Confirmed) -> None:
+        account = self[confirmed.fleet]
+        if account.decided and account.awaiting is not None:
+            asked = account.decided.actions[account.awaiting]
+            if isinstance(asked, Confirm):
+                account.confirmation = Confirmation(asked, confirmed.began, entry.position)
+                account.missing_volumes = confirmed.missing_volumes
+                account.unreadable_volumes = confirmed.unreadable_volumes
+
+    def act(self, entry: Entry, acted: Acted) -> None:
+        account = self[acted.fleet]
+        decided = account.decided
+        if decided is None or (account.position, account.awaiting) != (acted.decision, acted.action):
+            return  # It was closed as unknown when the Lease was lost.
+        action = decided.actions[acted.action]
+        if not isinstance(action, Announce):
+            account.attempts[_attempt_key(action)] = _next_attempt(
+                account.attempt(action), action, acted, entry
+            )
+            if acted.outcome != "done":
+                self._close(decided)
+                return
+        if decided.reason == "LifecycleProgress" and isinstance(action, actions.Delete):
+            account.progress = Progress(decided.message, entry.at)
+        account.awaiting = acted.action + 1
+        if account.awaiting == len(decided.actions):
+            self._close(decided)
+
+    def start_afresh(self) -> None:
+        """Another process may have acted, or time has jumped: keep nothing that a step could rest on."""
+        for account in self.accounts.values():
+            account.attempts, account.confirmation, account.progress = {}, None, None
+
+    def close_all(self) -> None:
+        for account in self.accounts.values():
+            if account.decided and account.awaiting is not None:
+                self._close(account.decided)
+
+    def _close(self, decided: Decided) -> None:
+        self.accounts[decided.fleet].awaiting = None
+        self.changed.add(decided.fleet)
+        if decided.wake:
+            self.wakes[decided.fleet] = decided.wake
+
+
+def fingerprint(action: Action) -> str:
+    """The same for two actions that would make the same change to the same object."""
+    if not isinstance(action, Confirm | Create | Announce):
+        action = replace(action, resource_version="")
+    return hashlib.sha256(msgspec.json.encode(action, order="deterministic")).hexdigest()[:16]
+
+
+def _attempt_key(action: Action) -> str:
+    return f"{actions.type_of(action)} {action.target}"
+
+
+def _next_attempt(last: Attempt | None, action: Action, acted: Acted, entry: Entry) -> Attempt:
+    mark = fingerprint(action)
+    if last is None:
+        continues = False
+    elif acted.outcome == "done":
+        continues = (last.outcome, last.fingerprint) == ("done", mark) and not isinstance(action, Confirm)
+    else:
+        continues = last.outcome != "done"
+    streak = last.streak + 1 if last and continues else 1
+    return Attempt(mark, acted.outcome, streak, entry.at, entry.position, acted.code, acted.detail)

@@ -1,0 +1,169 @@
+"""The fold: every projection, advanced one record at a time. Rules only read it."""
+
+from datetime import datetime
+from typing import assert_never
+
+import msgspec
+from msgspec import Struct
+
+from fleetlog.eventlog import records
+from fleetlog.eventlog.errors import FleetlogError
+from fleetlog.eventlog.objects import CelldFleet, Object, Pod
+from fleetlog.eventlog.objects.meta import version
+from fleetlog.eventlog.records import Checkpoint, Deleted, Entry, Observed, Started
+from fleetlog.projections.clocks import Clocks
+from fleetlog.projections.cluster import Cluster, Known, Tombstone
+from fleetlog.projections.disk import VanishedVolumes
+from fleetlog.projections.feeds import Feeds
+from fleetlog.projections.interest import affected_fleets
+from fleetlog.projections.ledger import Ledger
+from fleetlog.projections.times import latest
+
+
+class Snapshot(Struct):
+    """The content of a checkpoint, and so part of the stored format."""
+
+    run: Started | None
+    leading: bool
+    objects: list[Known]
+    tombstones: list[Tombstone]
+    feeds: Feeds
+    clocks: Clocks
+    vanished: VanishedVolumes
+    ledger: Ledger
+
+
+_decode_snapshot = msgspec.json.Decoder(Snapshot).decode
+
+
+class State:
+    def __init__(self) -> None:
+        self.position = 0
+        self.at: datetime | None = None
+        self.run: Started | None = None
+        self.leading = False
+        self.cluster = Cluster()
+        self.feeds = Feeds()
+        self.clocks = Clocks()
+        self.vanished = VanishedVolumes()
+        self.ledger = Ledger()
+        self.due: list[str] = []  # The fleets that the latest tick decides.
+
+    def apply(self, entry: Entry) -> None:
+        record = entry.record
+        match record:
+            case Observed():
+                self._observe(entry, record)
+            case Deleted():
+                self._delete(entry, record)
+            case records.Tick():
+                self.due = self.ledger.take_due(entry.at)
+            case records.Decided():
+                self.ledger.decide(entry, record)
+            case records.Acted():
+                self.ledger.act(entry, record)
+            case records.Confirmed():
+                self.ledger.confirm(entry, record)
+            case records.Listed(kind=kind) | records.Alive(kind=kind):
+                self._wake_all_unless_listed(kind)
+                self.feeds.heard(kind, entry.at, listed=isinstance(record, records.Listed))
+                self.cluster.forget_tombstones(kind, version(record.resource_version), entry.at)
+            case records.Interrupted(kind=kind):
+                self._wake_all_unless_listed(kind)
+                self.feeds.broke(kind, record.cause)
+            case Started():
+                self.run = record
+                self.feeds.restart()
+                self._lead(False)
+            case records.Leadership():
+                self._lead(record.held)
+            case records.ClockStepped():
+                self.clocks.restart(entry)
+                self.ledger.start_afresh()
+                self._wake_all()
+            case Checkpoint():
+                if self.position == 0:  # Otherwise it says what has just been folded.
+                    self._restore(entry.position, record)
+            case _:
+                assert_never(record)
+        self.position, self.at = entry.position, entry.at
+
+    def is_late(self, record: Observed | Deleted) -> bool:
+        """Whether this would move an object back, or revive a deleted one."""
+        if isinstance(record, Deleted):
+            return (
+                not record.inferred and version(record.resource_version) < self.cluster.latest(record.ref)[0]
+            )
+        if record.source in ("list", "read"):
+            return False
+        return version(record.object.metadata.resource_version) <= self.cluster.latest(record.object.ref)[0]
+
+    def checkpoint(self) -> Checkpoint:
+        objects, tombstones = self.cluster.contents()
+        snapshot = Snapshot(
+            self.run, self.leading, objects, tombstones, self.feeds, self.clocks, self.vanished, self.ledger
+        )
+        return Checkpoint(msgspec.Raw(msgspec.json.encode(snapshot, order="deterministic")))
+
+    def _restore(self, position: int, checkpoint: Checkpoint) -> None:
+        try:
+            saved = _decode_snapshot(checkpoint.state)
+        except (msgspec.DecodeError, RecursionError) as error:
+            raise FleetlogError(
+                f"The checkpoint at position {position} cannot be read: {error}.",
+                "The file is damaged or was edited. Copy or export it again.",
+            ) from error
+        self.run, self.leading = saved.run, saved.leading
+        self.cluster = Cluster(saved.objects, saved.tombstones)
+        self.feeds, self.clocks = saved.feeds, saved.clocks
+        self.vanished, self.ledger = saved.vanished, saved.ledger
+
+    def _observe(self, entry: Entry, observed: Observed) -> None:
+        after, ref = observed.object, observed.object.ref
+        if observed.source == "watch":
+            self.feeds.heard(ref.kind, entry.at)
+        if self.is_late(observed):
+            return
+        known = self.cluster.known(ref)
+        before = known.object if known else None
+        if before and before.metadata.uid != after.metadata.uid:
+            self._forget(before)
+            before = None
+        elif before:
+            self._wake(before)
+        known_until = latest(self.feeds[ref.kind].current_until(entry.at), known.at if known else None)
+        self.cluster.put(Known(after, entry.position, entry.at))
+        self.clocks.observe(before, after, entry, known_until)
+        self._wake(after)
+
+    def _delete(self, entry: Entry, deleted: Deleted) -> None:
+        if not deleted.inferred:
+            self.feeds.heard(deleted.ref.kind, entry.at)
+        if self.is_late(deleted):
+            return
+        if known := self.cluster.known(deleted.ref):
+            self._forget(known.object)
+        self.cluster.bury(Tombstone(deleted.ref, version(deleted.resource_version), entry.position, entry.at))
+
+    def _forget(self, obj: Object) -> None:
+        self._wake(obj)
+        self.clocks.forget(obj.metadata.uid)
+        self.vanished.removed(obj, self.cluster)
+
+    def _lead(self, leading: bool) -> None:
+        self.leading = leading
+        self.ledger.close_all()
+        self.ledger.start_afresh()
+        self._wake_all()
+
+    def _wake(self, obj: Object) -> None:
+        self.ledger.changed.update(affected_fleets(obj, self.cluster))
+
+    def _wake_all(self) -> None:
+        self.ledger.changed.update(self.ledger.accounts)
+        for obj in (*self.cluster.all(CelldFleet), *self.cluster.all(Pod)):
+            self._wake(obj)
+
+    def _wake_all_unless_listed(self, kind: str) -> None:
+        if not self.feeds[kind].listed:
+            self._wake_all()
