@@ -41,6 +41,7 @@ CLUSTER_SCOPED = {
     "Node": ("v1", "nodes"),
     "PersistentVolume": ("v1", "persistentvolumes"),
     "StorageClass": ("storage.k8s.io/v1", "storageclasses"),
+    "ValidatingWebhookConfiguration": ("admissionregistration.k8s.io/v1", "validatingwebhookconfigurations"),
 }
 KINDS = NAMESPACED | CLUSTER_SCOPED
 

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from tests.lab.api import NAMESPACE, NAMESPACED, Api, ApiError, Object, path
-from tests.lab.objects import ZONE, is_ready, name
+from tests.lab.objects import ZONE, is_deleting, is_ready, name
 from tests.lab.standins.provisioner import DRIVER
 
 OPERATOR_NAMESPACE = "celld-system"
@@ -26,7 +26,7 @@ def sweep(api: Api) -> bool:
             clean = False
             for obj in leftovers:
                 _remove(api, kind, obj)
-    return clean
+    return clean and not any(map(is_deleting, api.items("CustomResourceDefinition")))
 
 
 def populate(api: Api) -> None:

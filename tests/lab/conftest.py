@@ -3,6 +3,12 @@ from pathlib import Path
 import pytest
 
 from tests.lab.lab import start_lab
+from tests.lab.scene import start_scene
+
+pytest.register_assert_rewrite("tests.lab.checks")
+
+# The ten-minute delay becomes 20 s: long enough that no step of a recipe overruns it.
+TIME_SCALE = 30
 
 
 @pytest.hookimpl(tryfirst=True)  # Before `-m` selects.
@@ -23,3 +29,10 @@ def lab():
 def _reset_lab(request):
     if "lab" in request.fixturenames:
         request.getfixturevalue("lab").reset()
+
+
+@pytest.fixture
+def scene(lab, tmp_path):
+    """The real controller, and the example fleet that it has just provisioned."""
+    with start_scene(lab, tmp_path / "fleetlog.db", time_scale=TIME_SCALE) as started:
+        yield started

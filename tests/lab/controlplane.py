@@ -14,7 +14,7 @@ import urllib3
 
 from tests.lab import binaries
 from tests.lab.api import Api, ApiError
-from tests.lab.credentials import HOST, write_credentials
+from tests.lab.credentials import ADMIN, HOST, write_credentials
 from tests.lab.errors import LabError
 from tests.lab.process import Process
 from tests.lab.waiting import wait_for
@@ -78,7 +78,7 @@ class ControlPlane:
         self.directory = Path(
             self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="fleetlog-lab-"))
         )
-        self.kubeconfig = self.directory / "kubeconfig"
+        self.kubeconfig = self.directory / f"{ADMIN}.kubeconfig"
         etcd, peers = (f"http://{HOST}:{self._reserve_port()}" for _ in range(2))
         port = self._reserve_port()
         self.server = f"https://{HOST}:{port}"

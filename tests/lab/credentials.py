@@ -11,6 +11,8 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 HOST = "127.0.0.1"
+ADMIN = "admin"
+CONTROLLER = "fleetlog"  # An admin too, under a name that tells its requests apart.
 AUTHORITY = x509.Name.from_rfc4514_string("CN=lab authority")
 SIGNS_CERTIFICATES = x509.KeyUsage(
     digital_signature=True,
@@ -26,7 +28,7 @@ SIGNS_CERTIFICATES = x509.KeyUsage(
 
 
 def write_credentials(directory: Path, server: str) -> None:
-    """Write ca.crt, tls.crt, tls.key, accounts.key, tokens.csv and the admin's kubeconfig."""
+    """Write ca.crt, tls.crt, tls.key, accounts.key, tokens.csv and USER.kubeconfig."""
     authority_key, server_key, accounts_key = (ec.generate_private_key(ec.SECP256R1()) for _ in range(3))
     authority = (
         _certificate(AUTHORITY, authority_key, authority_key)
@@ -47,18 +49,20 @@ def write_credentials(directory: Path, server: str) -> None:
                 pem, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption()
             )
         )
-    token = secrets.token_hex(16)
-    (directory / "tokens.csv").write_text(f"{token},admin,1,system:masters\n")
+    tokens = {user: secrets.token_hex(16) for user in (ADMIN, CONTROLLER)}
+    rows = [f"{token},{user},{user},system:masters\n" for user, token in tokens.items()]
+    (directory / "tokens.csv").write_text("".join(rows))
     cluster = {"server": server, "certificate-authority": str(directory / "ca.crt")}
-    kubeconfig = {
-        "apiVersion": "v1",
-        "kind": "Config",
-        "current-context": "lab",
-        "clusters": [{"name": "lab", "cluster": cluster}],
-        "users": [{"name": "admin", "user": {"token": token}}],
-        "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": "admin"}}],
-    }
-    (directory / "kubeconfig").write_text(json.dumps(kubeconfig, indent=1))
+    for user, token in tokens.items():
+        kubeconfig = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "lab",
+            "clusters": [{"name": "lab", "cluster": cluster}],
+            "users": [{"name": user, "user": {"token": token}}],
+            "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": user}}],
+        }
+        (directory / f"{user}.kubeconfig").write_text(json.dumps(kubeconfig, indent=1))
 
 
 def _certificate(

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 from tests.lab import baseline, waiting
 from tests.lab.api import NAMESPACE
@@ -44,9 +45,12 @@ class Lab:
 
     def kubectl(self, *arguments: str, stdin: str = "") -> subprocess.CompletedProcess[str]:
         """Run the real kubectl. The caller checks the exit code."""
-        options = [f"--kubeconfig={self.kubeconfig}", f"--cache-dir={self.plane.directory}/kubectl"]
-        command = [self.plane.bin / "kubectl", *options, f"--namespace={NAMESPACE}", *arguments]
+        command = self.kubectl_command(*arguments)
         return subprocess.run(command, input=stdin, capture_output=True, text=True, check=False)
+
+    def kubectl_command(self, *arguments: str) -> list[str | Path]:
+        options = [f"--kubeconfig={self.kubeconfig}", f"--cache-dir={self.plane.directory}/kubectl"]
+        return [self.plane.bin / "kubectl", *options, f"--namespace={NAMESPACE}", *arguments]
 
     def dump(self) -> str:
         lines = []

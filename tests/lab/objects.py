@@ -1,5 +1,7 @@
 """Read the few fields that the lab cares about from plain API objects."""
 
+from datetime import datetime
+
 from tests.lab.api import Object
 
 ZONE = "topology.kubernetes.io/zone"
@@ -11,6 +13,10 @@ def name(obj: Object) -> str:
 
 def uid(obj: Object) -> str:
     return obj["metadata"]["uid"]
+
+
+def created(obj: Object) -> datetime:
+    return datetime.fromisoformat(obj["metadata"]["creationTimestamp"])
 
 
 def annotation(obj: Object, key: str) -> str | None:

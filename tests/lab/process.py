@@ -13,6 +13,10 @@ TETHER = Path(__file__).with_name("tether.py")
 _spawner = ThreadPoolExecutor(max_workers=1, thread_name_prefix="spawner")
 
 
+def tethered(command: list[str | Path]) -> list[str | Path]:
+    return [sys.executable, "-I", "-S", TETHER, str(os.getpid()), *command]
+
+
 class Process:
     """A running command whose output is appended to a file."""
 
@@ -21,7 +25,7 @@ class Process:
         with output.open("ab") as file:
             self.popen = _spawner.submit(
                 subprocess.Popen,
-                [sys.executable, "-I", "-S", TETHER, str(os.getpid()), *command],
+                tethered(command),
                 cwd=ROOT,
                 stdin=subprocess.DEVNULL,
                 stdout=file,
