@@ -1,0 +1,167 @@
+"""`fleetlog run`: the controller."""
+
+import logging
+import re
+import signal
+import time
+from collections.abc import Callable
+from datetime import timedelta
+
+import click
+
+from fleetlog.cli.cluster_options import Command, cluster_options, connect
+from fleetlog.cli.durations import Duration
+from fleetlog.cli.text import one_line
+from fleetlog.eventlog.store import LogWriter
+from fleetlog.reconciler.controller import Controller
+from fleetlog.reconciler.live.clock import SYSTEM_CLOCK
+from fleetlog.reconciler.live.lease import Lease, new_identity
+from fleetlog.reconciler.live.loop import Loop
+from fleetlog.reconciler.live.preflight import check_cluster
+from fleetlog.reconciler.settings import Settings
+
+logger = logging.getLogger(__name__)
+
+_DEFAULTS = Settings()
+_MAX_TIME_SCALE = 1000
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+def _go_flag(name: str, help: str) -> Callable[[Command], Command]:
+    """A switch that also takes Go's spelling, `--flag=false`."""
+    return click.option(
+        name, type=bool, is_flag=False, flag_value=True, default=False, metavar="[=BOOL]", help=help
+    )
+
+
+def _namespace(ctx: click.Context, param: click.Parameter, value: str) -> str:
+    if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", value):
+        raise click.BadParameter(f"{value!r} is no namespace. Use up to 63 of a-z, 0-9 and inner dashes.")
+    return value
+
+
+def _time_scale(ctx: click.Context, param: click.Parameter, value: float) -> float:
+    if not 1 <= value <= _MAX_TIME_SCALE:  # Unlike click's FloatRange, this refuses NaN.
+        raise click.BadParameter(f"{value:g} is out of range. Use 1 to {_MAX_TIME_SCALE}.")
+    return value
+
+
+@click.command(context_settings={"show_default": True})
+@click.option("--log", metavar="FILE", default="fleetlog.db", help="The log, created or continued.")
+@cluster_options
+@click.option(
+    "--operator-namespace",
+    metavar="NAME",
+    default=_DEFAULTS.operator_namespace,
+    callback=_namespace,
+    help="Holds the Lease. Fleets admit traffic from the controller's Pods there.",
+)
+@_go_flag(
+    "--network-policy-enforced", "Declare that the cluster enforces NetworkPolicy. Needed to provision."
+)
+@click.option(
+    "--member-replacement-delay",
+    type=Duration(minimum="1m"),
+    default="10m",
+    help="How long one member is down before its disk is replaced. At least 1m.",
+)
+@click.option(
+    "--csi-driver",
+    "csi_drivers",
+    metavar="NAME",
+    multiple=True,
+    default=_DEFAULTS.csi_drivers,
+    help="A driver that may provision members' disks. Repeat it for several; they replace the default.",
+)
+@_go_flag("--local-test", "Allow the hostpath driver, and point members at a test object store.")
+@_go_flag("--local-rwop", "With --local-test, keep ReadWriteOncePod claims.")
+@click.option(
+    "--unsafe-time-scale",
+    metavar="N",
+    default=1.0,
+    callback=_time_scale,
+    help="Divide the safety timers by N. For demos and tests only.",
+)
+@click.option("--metrics-bind-address", metavar="ADDRESS", default="0", help="Accepted; nothing is served.")
+@click.option("--operator-service-account", metavar="NAME", expose_value=False, help="Accepted and ignored.")
+@click.option("--launcher-image", metavar="IMAGE", expose_value=False, help="Accepted and ignored.")
+@click.version_option(package_name="fleetlog", message="fleetlog %(version)s")
+def run(
+    log: str,
+    kubeconfig: str | None,
+    context: str | None,
+    operator_namespace: str,
+    network_policy_enforced: bool,
+    member_replacement_delay: timedelta,
+    csi_drivers: tuple[str, ...],
+    local_test: bool,
+    local_rwop: bool,
+    unsafe_time_scale: float,
+    metrics_bind_address: str,
+) -> None:
+    """Run the controller: log what the cluster does, and create, heal and delete its fleets.
+
+    SIGTERM or Ctrl-C finishes the decisions that are under way, releases the Lease and exits 0.
+    """
+    settings = Settings(
+        operator_namespace=operator_namespace,
+        network_policy_enforced=network_policy_enforced,
+        member_replacement_delay_seconds=member_replacement_delay.total_seconds(),
+        csi_drivers=csi_drivers,
+        local_test=local_test,
+        local_rwop=local_rwop,
+        unsafe_time_scale=unsafe_time_scale,
+    )
+    _log_to_stderr()
+    _warn_about(settings, metrics_bind_address)
+
+    api = connect(kubeconfig, context)
+    check_cluster(api)
+    lease = Lease(api, operator_namespace, new_identity(), SYSTEM_CLOCK)
+    lease.check_access()
+
+    with LogWriter(log) as writer:
+        loop = Loop(Controller(writer, settings, SYSTEM_CLOCK.now()), api, lease, SYSTEM_CLOCK)
+        _stop_on_signal(loop)
+        logger.info("Started as %s, logging to %s.", lease.identity, log)
+        loop.run()
+    logger.info("Stopped.")
+
+
+def _warn_about(settings: Settings, metrics_bind_address: str) -> None:
+    if settings.unsafe_time_scale != 1:
+        logger.warning(
+            "UNSAFE: --unsafe-time-scale %g. A member that is down for %g s LOSES ITS DISK. "
+            "Never use this where data matters.",
+            settings.unsafe_time_scale,
+            settings.replacement_delay.total_seconds(),
+        )
+    if settings.local_rwop and not settings.local_test:
+        logger.warning("--local-rwop has no effect without --local-test.")
+    if metrics_bind_address != "0":
+        logger.warning("Nothing is served at --metrics-bind-address %s.", metrics_bind_address)
+
+
+def _stop_on_signal(loop: Loop) -> None:
+    def stop(*_: object) -> None:
+        loop.stop()
+        for number in _STOP_SIGNALS:  # A second signal ends the process at once, which the log survives.
+            signal.signal(number, signal.SIG_DFL)
+
+    for number in _STOP_SIGNALS:
+        signal.signal(number, stop)
+
+
+class _OneLine(logging.Formatter):
+    """Messages quote the cluster, which must be able neither to forge a line nor to drive the terminal."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        at = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(record.created))
+        return f"{at} {record.levelname:<7} {one_line(record.getMessage())}"
+
+
+def _log_to_stderr() -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_OneLine())
+    logging.basicConfig(handlers=[handler], force=True)
+    logging.getLogger("fleetlog").setLevel(logging.INFO)

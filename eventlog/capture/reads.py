@@ -1,0 +1,112 @@
+"""Consistent reads. None names a resourceVersion, so a lagging API server cannot answer from its past."""
+
+import re
+from contextlib import suppress
+from datetime import datetime
+from urllib.parse import quote
+
+from msgspec import Raw, Struct
+
+from fleetlog.eventlog.actions import Confirm
+from fleetlog.eventlog.capture.api import API_FAILURES, Api, Query, Refused
+from fleetlog.eventlog.capture.sightings import Lookup
+from fleetlog.eventlog.objects import Ref, names
+from fleetlog.eventlog.objects.decode import decode, decode_object
+from fleetlog.eventlog.objects.kinds import KINDS, Kind
+from fleetlog.eventlog.records import Confirmed
+
+PAGE_SIZE = 500
+# An answer that takes longer than this is too old to act on.
+READ_SECONDS = 10.0
+# Shorter, because a volume that cannot be read must not use up the time of the whole re-read.
+VOLUME_SECONDS = 2.0
+
+_VOLUMES = KINDS["PersistentVolume"]
+
+
+class _ListMetadata(Struct, rename={"resource_version": "resourceVersion", "next_page": "continue"}):
+    resource_version: str
+    next_page: str = ""
+
+
+class _Page(Struct):
+    metadata: _ListMetadata
+    items: list[Raw] = []
+
+
+def list_all(
+    api: Api, kind: Kind, namespace: str, selector: Query, timeout_seconds: float = READ_SECONDS
+) -> tuple[list[Raw], str]:
+    """The items of every page of one list, and the version that they are all as of."""
+
+    def read(query: Query) -> _Page:
+        reply = api.request("GET", kind.path(namespace), {**selector, **query}, None, timeout_seconds)
+        return decode(reply.accepted(), _Page, f"the list of {kind.plural}")
+
+    page = read({"limit": str(PAGE_SIZE)})
+    items, version = page.items, page.metadata.resource_version
+    while page.metadata.next_page:
+        try:
+            page = read({"limit": str(PAGE_SIZE), "continue": page.metadata.next_page})
+        except Refused as refusal:
+            if refusal.code != 410:
+                raise
+            # The snapshot was compacted away. Start again in one piece, which cannot expire.
+            page = read({})
+            return page.items, page.metadata.resource_version
+        items += page.items
+    return items, version
+
+
+def named(name: str) -> Query:
+    escaped = re.sub(r"[\\,=]", r"\\\g<0>", name)
+    return {"fieldSelector": f"metadata.name={escaped}"}
+
+
+def lookup(api: Api, ref: Ref, after: int) -> Lookup:
+    """Read one name. This is a list rather than a GET, so that absence too has a version."""
+    kind = KINDS[ref.kind]
+    items, version = list_all(api, kind, ref.namespace, named(ref.name))
+    return Lookup(ref, decode_object(kind, items[0]) if items else None, version, after)
+
+
+def confirm(api: Api, action: Confirm, after: int, began: datetime) -> list[Lookup | Confirmed]:
+    """Re-read one fleet. Anything but a volume that cannot be read fails the whole."""
+    fleet = action.target
+    found = {fleet: lookup(api, fleet, after)}
+    labelled = {"labelSelector": f"{names.FLEET_LABEL}={action.uid}"}
+    for kind in (KINDS["Pod"], KINDS["PersistentVolumeClaim"]):
+        items, version = list_all(api, kind, fleet.namespace, labelled)
+        for item in items:
+            member = decode_object(kind, item)
+            found[member.ref] = Lookup(member.ref, member, version, after)
+    for ref in action.objects:
+        if ref not in found:
+            found[ref] = lookup(api, ref, after)
+
+    volumes: dict[str, Lookup | None] = {}
+    for name in action.volumes:
+        with suppress(*API_FAILURES):
+            volumes[name] = _read_volume(api, name, after)
+    confirmed = Confirmed(
+        f"{fleet.namespace}/{fleet.name}",
+        began,
+        missing_volumes=tuple(name for name, volume in volumes.items() if volume is None),
+        unreadable_volumes=tuple(name for name in action.volumes if name not in volumes),
+    )
+    return [*found.values(), *filter(None, volumes.values()), confirmed]
+
+
+def _read_volume(api: Api, name: str, after: int) -> Lookup | None:
+    # A claim's volumeName is free text.
+    reply = api.request("GET", _VOLUMES.path(name=quote(name, safe="")), timeout_seconds=VOLUME_SECONDS)
+    try:
+        volume = decode_object(_VOLUMES, reply.accepted())
+    except Refused as refusal:
+        # A missing volume condemns its claim, so a proxy's 404 must not pass for one.
+        status = refusal.status
+        said = (refusal.code, status.reason, status.details.kind, status.details.name)
+        if said == (404, "NotFound", _VOLUMES.plural, name):
+            return None
+        raise
+    return Lookup(volume.ref, volume, volume.metadata.resource_version, after)

@@ -1,0 +1,150 @@
+"""Carries out a logged decision: each action in order, and at most once.
+
+It never retries. What follows a failure is the rules' to decide, from the outcome that is logged.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+
+from msgspec import Struct
+
+from fleetlog.eventlog.actions import Action, Announce, Confirm, Create, Delete, Patch, WriteStatus
+from fleetlog.eventlog.capture import reads
+from fleetlog.eventlog.capture.api import API_FAILURES, Api, ApiFailure, NoReply, Refused, Reply
+from fleetlog.eventlog.capture.sightings import Sighting
+from fleetlog.eventlog.objects import Object, Ref, names
+from fleetlog.eventlog.objects.decode import Undecodable, decode_object
+from fleetlog.eventlog.objects.kinds import KINDS
+from fleetlog.eventlog.records import Acted, Decided, Observed, Outcome
+from fleetlog.reconciler.live import requests
+from fleetlog.reconciler.live.clock import Clock
+
+# How old a re-read may be, counted from its start, when a destructive step is sent on its word.
+FRESH_SECONDS = 10.0
+
+
+class _Result(Struct, frozen=True):
+    outcome: Outcome
+    code: int = 0
+    detail: str = ""
+    sightings: Sequence[Sighting] = ()
+
+
+class Executor:
+    """Serves one term of the Lease, so no re-read from an earlier term can justify a delete.
+
+    Decisions of different fleets may run on different threads.
+    """
+
+    def __init__(self, api: Api, clock: Clock, identity: str, leading: Callable[[], bool]) -> None:
+        self._api = api
+        self._clock = clock
+        self._identity = identity
+        self._leading = leading
+        self._fresh_until: dict[str, float] = {}  # By fleet.
+
+    def execute(self, position: int, decided: Decided) -> Iterator[list[Sighting]]:
+        """Yield, for each action that is tried, what it showed of the cluster and then its outcome.
+
+        Once the term is over nothing is yielded: the record of the lost Lease closes what is open.
+        """
+        patched: dict[Ref, str] = {}  # The version that this decision's last patch of each object left.
+        for index, action in enumerate(decided.actions):
+            if not self._leading():
+                return
+            if isinstance(action, Confirm):
+                result = self._confirm(action, decided.fleet, position)
+            elif isinstance(action, Announce):
+                result = self._announce(action)
+            elif _destructive(action) and not self._fresh(decided.fleet):
+                result = _Result("refused", detail=f"not sent: no re-read in the last {FRESH_SECONDS:g} s")
+            else:
+                result = self._write(action, patched, position)
+            acted = Acted(decided.fleet, position, index, result.outcome, result.code, result.detail)
+            yield [*result.sightings, acted]
+            if result.outcome != "done" and not isinstance(action, Announce):
+                return
+
+    def _fresh(self, fleet: str) -> bool:
+        return self._clock.monotonic() <= self._fresh_until.get(fleet, float("-inf"))
+
+    def _confirm(self, action: Confirm, fleet: str, position: int) -> _Result:
+        fresh_until = self._clock.monotonic() + FRESH_SECONDS
+        try:
+            sightings = reads.confirm(self._api, action, position, self._clock.now())
+        except API_FAILURES as failure:
+            return _failed(failure)
+        if self._clock.monotonic() > fresh_until:
+            return _Result("refused", detail=f"the re-read took over {FRESH_SECONDS:g} s")
+        self._fresh_until[fleet] = fresh_until
+        return _Result("done", 200, sightings=sightings)
+
+    def _announce(self, action: Announce) -> _Result:
+        try:
+            reply = self._send(requests.announce(action, self._identity, self._clock.now()))
+        except API_FAILURES as failure:
+            result = _failed(failure)
+            return _Result("done", 409) if result.code == 409 else result  # It was announced before.
+        return _Result("done", reply.code)
+
+    def _write(
+        self, action: Create | Patch | WriteStatus | Delete, patched: dict[Ref, str], position: int
+    ) -> _Result:
+        target = action.target
+        if isinstance(action, Create):
+            request = requests.create(action)
+        else:
+            request = requests.guarded(action, patched.get(target, action.resource_version))
+        try:
+            reply = self._send(request)
+        except API_FAILURES as failure:
+            result = _failed(failure)
+            if result.outcome == "refused":
+                return result
+            return _Result(result.outcome, result.code, result.detail, self._look_up(target, position))
+
+        written = None if isinstance(action, Delete) else _written(target, reply)
+        if written is not None:
+            # Never from a lookup: that could cover someone else's change, which no rule has judged.
+            patched[target] = written.metadata.resource_version
+        # The reply to a write that removed an object still shows the object.
+        if written is None or written.metadata.deleting:
+            return _Result("done", reply.code, sightings=self._look_up(target, position))
+        return _Result("done", reply.code, sightings=[Observed(written, source="write")])
+
+    def _send(self, request: requests.Request) -> Reply:
+        reply = self._api.request(request.method, request.path, body=request.body)
+        reply.accepted()
+        return reply
+
+    def _look_up(self, target: Ref, position: int) -> list[Sighting]:
+        with suppress(*API_FAILURES):  # The watch will tell.
+            return [reads.lookup(self._api, target, position)]
+        return []
+
+
+def _destructive(action: Action) -> bool:
+    """A delete, or a patch that lets a fleet go by leaving it without our finalizer."""
+    if isinstance(action, Patch) and action.target.kind == "CelldFleet":
+        metadata = action.patch.get("metadata", {})
+        return "finalizers" in metadata and names.FLEET_FINALIZER not in (metadata["finalizers"] or ())
+    return isinstance(action, Delete)
+
+
+def _written(target: Ref, reply: Reply) -> Object | None:
+    try:
+        return decode_object(KINDS[target.kind], reply.body)
+    except Undecodable:
+        return None
+
+
+def _failed(failure: ApiFailure) -> _Result:
+    match failure:
+        case Refused(code=404 | 409):
+            return _Result("conflict", failure.code, failure.message)
+        case Refused():
+            return _Result("unknown" if failure.code >= 500 else "refused", failure.code, failure.message)
+        case NoReply():
+            return _Result("unknown", detail=failure.cause)
+        case Undecodable():
+            return _Result("refused", detail=failure.cause)

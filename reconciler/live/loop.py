@@ -1,0 +1,211 @@
+"""The threads around the controller, and the only place that has any.
+
+    feeds, Lease ──▶ inbox ──▶ controller.step ──▶ workers ──▶ API server
+                       ▲                              │
+                       └────────── outcomes ──────────┘
+
+Only the thread that calls `run` touches the controller and its log.
+"""
+
+import logging
+import random
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from datetime import datetime
+from functools import partial
+from queue import Empty, Queue, SimpleQueue
+from typing import Protocol
+
+from msgspec import Struct
+
+from fleetlog.eventlog.capture.api import API_FAILURES, Api
+from fleetlog.eventlog.capture.feed import Feed, Pause
+from fleetlog.eventlog.capture.sightings import Sighting
+from fleetlog.eventlog.objects.kinds import KINDS, Kind
+from fleetlog.eventlog.records import Acted, Decided, Leadership
+from fleetlog.reconciler.live.clock import Clock, StepDetector
+from fleetlog.reconciler.live.executor import Executor
+from fleetlog.reconciler.live.lease import RETRY_SECONDS, Lease
+from fleetlog.reconciler.live.narration import Narrator
+
+logger = logging.getLogger(__name__)
+
+WORKERS = 16
+INBOX_BATCHES = 1000  # When it is full the feeds stop reading, and the API server holds the rest.
+STEP_BATCHES = 100
+POLL_SECONDS = 0.25  # How soon a stop request or a dead thread is noticed.
+
+
+class Core(Protocol):
+    """The controller, as the loop sees it."""
+
+    @property
+    def position(self) -> int: ...
+
+    @property
+    def next_wake(self) -> datetime | None: ...
+
+    def step(self, sightings: Iterable[Sighting], now: datetime) -> list[tuple[int, Decided]]: ...
+
+
+class _Term(Struct, frozen=True):
+    """The Lease changed hands. None is the time between our terms."""
+
+    number: int | None
+
+
+class _Job(Struct, frozen=True):
+    executor: Executor
+    position: int
+    decided: Decided
+
+
+class Loop:
+    def __init__(self, core: Core, api: Api, lease: Lease, clock: Clock) -> None:
+        self._core = core
+        self._api = api
+        self._lease = lease
+        self._clock = clock
+        self._wall = StepDetector(clock)
+        self._narrator = Narrator()
+        self._inbox: Queue[Sequence[Sighting] | _Term] = Queue(INBOX_BATCHES)
+        self._jobs: SimpleQueue[_Job | None] = SimpleQueue()  # At most one for each fleet and term.
+        self._executor: Executor | None = None  # Of the term that the core believes it is in.
+        self._stop_requested = False
+        self._winding_down = threading.Event()  # Read nothing more, and begin no decision.
+        self._ended = threading.Event()  # Send nothing more.
+        self._death: tuple[str, BaseException] | None = None
+
+    def stop(self) -> None:
+        """Ask `run` to return. This takes no lock, so a signal handler may call it."""
+        self._stop_requested = True
+
+    def run(self) -> None:
+        """Run until stopped. After an error the Lease is left to expire: an action may be on its way."""
+        try:
+            for kind in KINDS.values():
+                self._spawn(f"{kind.name} feed", partial(self._follow, kind))
+            elector = self._spawn("Lease", self._contend)
+            workers = [self._spawn("worker", self._work) for _ in range(WORKERS)]
+            while not self._stop_requested:
+                self._step(self._receive(self._seconds_to_wait()))
+            self._finish(workers)
+        finally:
+            self._winding_down.set()
+            self._ended.set()
+        self._receive_until_done([elector])
+        try:
+            self._lease.release()
+        except API_FAILURES as failure:
+            logger.warning("The Lease was not released, and will expire. %s", failure.cause)
+
+    def _finish(self, workers: list[threading.Thread]) -> None:
+        logger.info("Stopping: finishing the decisions that are under way.")
+        self._winding_down.set()
+        for _ in workers:
+            self._jobs.put(None)
+        # The outcomes and the end of the term go in one step, so that they prompt no new decision.
+        self._step(self._receive_until_done(workers) + self._enter(None))
+
+    def _step(self, sightings: list[Sighting]) -> None:
+        now, jump = self._wall.read()
+        if jump is not None:
+            sightings = [jump, *sightings]
+        wake = self._next_wake()
+        if not sightings and (wake is None or now < wake):
+            return
+        decisions = self._core.step(sightings, now)
+        for sighting in sightings:
+            self._narrator.saw(sighting)
+        for position, decided in decisions:
+            self._narrator.decided(position, decided)
+            if decided.actions:
+                assert self._executor is not None, "only a leader decides"
+                self._jobs.put(_Job(self._executor, position, decided))
+
+    def _next_wake(self) -> datetime | None:
+        return self._core.next_wake if self._executor else None
+
+    def _seconds_to_wait(self) -> float:
+        wake = self._next_wake()
+        if wake is None:
+            return POLL_SECONDS
+        return min(POLL_SECONDS, max(0.0, (wake - self._clock.now()).total_seconds()))
+
+    def _receive(self, timeout_seconds: float) -> list[Sighting]:
+        """Wait for one batch, and take those that are queued behind it too."""
+        sightings: list[Sighting] = []
+        with suppress(Empty):
+            for taken in range(STEP_BATCHES):
+                batch = self._inbox.get(timeout=0 if taken else timeout_seconds)
+                sightings += self._enter(batch.number) if isinstance(batch, _Term) else batch
+        if self._death is not None:
+            name, error = self._death
+            raise RuntimeError(f"The {name} thread died.") from error
+        return sightings
+
+    def _receive_until_done(self, threads: list[threading.Thread]) -> list[Sighting]:
+        sightings: list[Sighting] = []
+        while any(thread.is_alive() for thread in threads) or not self._inbox.empty():
+            sightings += self._receive(POLL_SECONDS)
+        return sightings
+
+    def _enter(self, term: int | None) -> list[Sighting]:
+        """End the present term, if any, and begin the given one."""
+        ended: list[Sighting] = [Leadership(held=False)] if self._executor else []
+        if term is None:
+            self._executor = None
+            return ended
+
+        def leading() -> bool:
+            return self._lease.term() == term and not self._ended.is_set()
+
+        self._executor = Executor(self._api, self._clock, self._lease.identity, leading)
+        return [*ended, Leadership(held=True)]
+
+    def _spawn(self, name: str, work: Callable[[], None]) -> threading.Thread:
+        def supervised() -> None:
+            try:
+                work()
+            except BaseException as error:
+                self._death = (name, error)
+
+        # A daemon, because a feed may be deep in a read when the process ends.
+        thread = threading.Thread(target=supervised, name=name, daemon=True)
+        thread.start()
+        return thread
+
+    def _follow(self, kind: Kind) -> None:
+        for item in Feed(self._api, kind, lambda: self._core.position, self._clock.monotonic):
+            if isinstance(item, Pause):
+                # Jitter, or all feeds return to a recovering API server at the same instant.
+                self._winding_down.wait(item.seconds * random.uniform(1.0, 1.25))
+            else:
+                self._inbox.put([item])
+            if self._winding_down.is_set():
+                return
+
+    def _contend(self) -> None:
+        term, standing = None, ""
+        while not self._ended.is_set():
+            before = standing
+            try:
+                self._lease.contend()
+                rival = self._lease.holder not in ("", self._lease.identity)
+                standing = f"Following: {self._lease.holder} holds the Lease." if rival else ""
+            except API_FAILURES as failure:
+                standing = f"Cannot take or renew the Lease. {failure.cause}"
+            if standing not in ("", before):
+                logger.info("%s", standing)
+            if (current := self._lease.term()) != term:
+                term = current
+                self._inbox.put(_Term(term))
+            self._ended.wait(RETRY_SECONDS)
+
+    def _work(self) -> None:
+        while (job := self._jobs.get()) and not self._winding_down.is_set():
+            for batch in job.executor.execute(job.position, job.decided):
+                self._inbox.put(batch)
+                if isinstance(acted := batch[-1], Acted):
+                    self._narrator.acted(job.decided, acted)
