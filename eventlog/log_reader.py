@@ -126,4 +126,9 @@ class LogReader:
 
 def _fetch(path: Path, option: str, sql: str, *parameters: int) -> list[Any]:
     with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro&{option}", uri=True)) as connection:
-        return connection.execute(sql, parameters).fetchall()
+        try:
+            return connection.execute(sql, parameters).fetchall()
+        except UnicodeDecodeError as cause:  # SQLite's own message quotes the damaged bytes.
+            error = sqlite3.DatabaseError("malformed database schema")
+            error.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
+            raise error from cause

@@ -177,11 +177,11 @@ def newer(path):
     sql(path, "PRAGMA user_version = 99")
 
 
-def cut_to(size):
+def damaged(change):
     def make(path):
         with LogWriter(path) as log:
             log.append(entries(1, 200))
-        path.write_bytes(path.read_bytes()[:size])
+        path.write_bytes(change(path.read_bytes()))
 
     return make
 
@@ -193,8 +193,9 @@ def cut_to(size):
         (lambda path: path.write_text("x"), NotALog),
         (lambda path: sql(path, "CREATE TABLE records (position)"), ForeignFile),
         (newer, NewerFormat),
-        (cut_to(3 * 8192), Damaged),
-        (cut_to(-100), Damaged),
+        (damaged(lambda log: log[: 3 * 8192]), Damaged),
+        (damaged(lambda log: log[:-100]), Damaged),
+        (damaged(lambda log: log.replace(b"CREATE INDEX", b"CREATE \xffNDEX")), Damaged),
     ],
 )
 def test_a_file_that_is_not_ours_to_write_is_refused_untouched(path, make, error):
