@@ -1,0 +1,53 @@
+"""The arguments that the offline commands share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from fleetlog.cli.text import tell
+from fleetlog.eventlog.sources import Source, open_source
+
+# Whether it can be read is for `open_source` to say, with a next step.
+_FILE = click.Path(readable=False, allow_dash=True)
+
+output_option = click.option(
+    "-o",
+    "--output",
+    type=click.Choice(["text", "json"]),
+    default="text",
+    show_default=True,
+    help="The form of the result.",
+)
+
+
+class FileCommand(click.Command):
+    """A command whose first argument is FILE, which may also be given as `-f FILE`."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.epilog = "FILE is a log or a recording, or - for standard input."
+        self.params[:0] = [
+            click.Argument(["file"], type=_FILE),
+            click.Option(
+                ["-f", "--file", "flag"], type=_FILE, expose_value=False, help="FILE, as an option."
+            ),
+        ]
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        given, _, _ = self.make_parser(ctx).parse_args(list(args))
+        if isinstance(file := given.get("flag"), str):
+            args = [f"./{file}" if file.startswith("-") and file != "-" else file, *args]  # Not an option.
+        return super().parse_args(ctx, args)
+
+
+@contextmanager
+def reading(file: str) -> Iterator[Source]:
+    """Open FILE, and pass on its warnings once it has been read."""
+    with open_source(file) as source:
+        try:
+            yield source
+        finally:
+            for warning in source.warnings:
+                tell(f"Warning: {warning}")

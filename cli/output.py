@@ -1,0 +1,61 @@
+"""Results, on standard output: lines, tables and JSON."""
+
+import os
+import shutil
+import sys
+import textwrap
+from collections.abc import Mapping, Sequence
+
+import click
+import msgspec
+
+from fleetlog.cli.text import one_line, printable_json
+
+_GUTTER = "  "
+_NARROWEST_WRAP = 30
+
+
+def print_json(value: object) -> None:
+    encoded = msgspec.json.format(msgspec.json.encode(value), indent=2)
+    click.echo(printable_json(encoded.decode(errors="replace")).encode())
+
+
+def print_line(text: str = "", *, bold: bool = False) -> None:
+    _echo(click.style(one_line(text), bold=True) if bold else one_line(text))
+
+
+def print_section(title: str, rows: Sequence[Sequence[object]]) -> None:
+    if rows:
+        print_line()
+        print_line(title, bold=True)
+        print_table(rows)
+
+
+def print_table(rows: Sequence[Sequence[object]], colours: Mapping[str, str] | None = None) -> None:
+    """Aligned and indented. On a terminal the last column wraps; in a pipe a row is one line, for grep."""
+    cells = [[one_line(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)][:-1]
+    indent = sum(widths) + len(_GUTTER) * (len(widths) + 1)
+    room = shutil.get_terminal_size().columns - indent if sys.stdout.isatty() else 0
+    for *leading, last in cells:
+        padded = [
+            _paint(cell, colours or {}) + " " * (width - len(cell))
+            for cell, width in zip(leading, widths, strict=True)
+        ]
+        if room >= _NARROWEST_WRAP:
+            last = f"\n{' ' * indent}".join(textwrap.wrap(last, room, break_on_hyphens=False))
+        _echo(_GUTTER.join(("", *padded, last)).rstrip())
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _paint(cell: str, colours: Mapping[str, str]) -> str:
+    return click.style(cell, fg=colours[cell]) if cell in colours else cell
+
+
+def _echo(line: str) -> None:
+    encoding = sys.stdout.encoding
+    line = line.encode(encoding, "backslashreplace").decode(encoding)
+    click.echo(line, color=False if os.environ.get("NO_COLOR") else None)

@@ -1,0 +1,100 @@
+"""`fleetlog show`"""
+
+from collections.abc import Iterator
+
+import click
+import msgspec
+import yaml
+
+from fleetlog.cli import summaries
+from fleetlog.cli.decisions import print_evidence, verdict_rows
+from fleetlog.cli.lookup import outcomes_of, records_at
+from fleetlog.cli.options import FileCommand, output_option, reading
+from fleetlog.cli.output import print_json, print_line, print_section, print_table
+from fleetlog.eventlog.actions import Announce
+from fleetlog.eventlog.errors import FleetlogError
+from fleetlog.eventlog.records import Acted, Checkpoint, Decided, Entry, type_of
+from fleetlog.eventlog.sources import Source
+from fleetlog.projections.times import rfc3339
+
+_HIGHEST_POSITION = 2**63 - 1  # SQLite's.
+
+
+@click.command(cls=FileCommand)
+@click.argument("position", type=click.IntRange(1, _HIGHEST_POSITION))
+@output_option
+def show(file: str, position: int, output: str) -> None:
+    """Show the record at POSITION. For a decision: its rule, facts, actions, outcomes and evidence."""
+    with reading(file) as source:
+        entry = records_at(source, [position]).get(position)
+        if entry is None:
+            raise _no_such_position(source, position)
+        if isinstance(entry.record, Decided):
+            _show_decision(source, entry, entry.record, output)
+        elif output == "json":
+            print_json(entry)
+        else:
+            _print_record(entry)
+
+
+def _no_such_position(source: Source, position: int) -> FleetlogError:
+    first = last = 0
+    for entry in source.entries():
+        first, last = first or entry.position, entry.position
+    return FleetlogError(
+        f"{source.name} has no record at position {position}.",
+        f"Its positions run from {first} to {last}, perhaps with gaps. See `fleetlog timeline`."
+        if last
+        else "It holds no records yet; check that this is the right file.",
+    )
+
+
+def _print_heading(entry: Entry, summary: str) -> None:
+    print_line(f"{entry.position}  {rfc3339(entry.at)}  {type_of(entry.record)}  {summary}", bold=True)
+
+
+def _print_record(entry: Entry) -> None:
+    _print_heading(entry, summaries.of_record(entry.record))
+    print_line()
+    if isinstance(entry.record, Checkpoint):
+        print_line("Add -o json to see its content.")
+        return
+    plain = msgspec.json.decode(msgspec.json.encode(entry.record))
+    for line in yaml.safe_dump(plain, sort_keys=False, allow_unicode=True).splitlines():
+        print_line(line)
+
+
+def _show_decision(source: Source, entry: Entry, decided: Decided, output: str) -> None:
+    outcomes = outcomes_of(source, entry.position, decided)
+    evidence = records_at(source, decided.evidence)
+    if output == "json":
+        print_json(
+            {
+                **msgspec.structs.asdict(entry),
+                "outcomes": outcomes,
+                "evidence": [evidence[position] for position in sorted(evidence)],
+                "missing_evidence": sorted(set(decided.evidence) - set(evidence)),
+            }
+        )
+        return
+    _print_heading(entry, decided.fleet)
+    print_line()
+    print_table(list(verdict_rows(decided)))
+    print_section("Facts", list(decided.facts.items()))
+    print_section("Actions", list(_action_rows(decided, outcomes)))
+    print_evidence(decided.evidence, evidence)
+
+
+def _action_rows(decided: Decided, outcomes: list[Entry]) -> Iterator[tuple[object, str]]:
+    results = {
+        entry.record.action: (entry, entry.record) for entry in outcomes if isinstance(entry.record, Acted)
+    }
+    dropped = False
+    for index, action in enumerate(decided.actions):
+        yield index, summaries.of_action(action)
+        if index in results:
+            entry, acted = results[index]
+            yield "", f"-> {summaries.of_outcome(acted)} [{entry.position}, {rfc3339(entry.at)}]"
+            dropped = acted.outcome != "done" and not isinstance(action, Announce)
+        else:
+            yield "", "-> not sent, as an earlier action failed" if dropped else "-> no outcome was recorded"

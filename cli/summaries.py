@@ -1,0 +1,93 @@
+"""One line of words for a record, an object or an action."""
+
+from collections.abc import Iterator
+from typing import assert_never
+
+import msgspec
+
+from fleetlog.eventlog import actions, objects, records
+from fleetlog.eventlog.objects.meta import Condition, condition
+from fleetlog.eventlog.objects.rendered import Workload
+from fleetlog.projections.disk import identify
+from fleetlog.projections.times import rfc3339
+
+
+def of_record(record: records.Record) -> str:
+    match record:
+        case records.Observed(object=seen):
+            return f"{seen.ref}: {traits}" if (traits := "; ".join(_traits(seen))) else str(seen.ref)
+        case records.Deleted():
+            return f"{record.ref}{', inferred from its absence' if record.inferred else ''}"
+        case records.Started():
+            return f"release {record.release}, rules version {record.rules_version}"
+        case records.Leadership():
+            return "holds the Lease" if record.held else "does not hold the Lease"
+        case records.ClockStepped():
+            return f"the clock jumped by {record.seconds:+.0f} s"
+        case records.Listed() | records.Alive():
+            return f"{record.kind} at version {record.resource_version}"
+        case records.Interrupted():
+            return _with_detail(f"{record.kind} feed {record.cause}", record.detail)
+        case records.Confirmed():
+            missing = "".join(f"; volume {name} is missing" for name in record.missing_volumes)
+            unreadable = "".join(f"; volume {name} is unreadable" for name in record.unreadable_volumes)
+            return f"{record.fleet} re-read from {rfc3339(record.began)}{missing}{unreadable}"
+        case records.Tick():
+            return "the engine decides"
+        case records.Decided():
+            return _with_detail(f"{record.fleet} {record.intent}", record.message)
+        case records.Acted():
+            return f"action {record.action} of decision {record.decision}: {of_outcome(record)}"
+        case records.Checkpoint():
+            return f"all state up to here, {len(record.state):,} bytes"
+        case _:
+            assert_never(record)
+
+
+def of_outcome(acted: records.Acted) -> str:
+    return _with_detail(f"{acted.outcome} ({acted.code})" if acted.code else acted.outcome, acted.detail)
+
+
+def of_action(action: actions.Action) -> str:
+    what = f"{actions.type_of(action)} {action.target}"
+    match action:
+        case actions.Delete():
+            manner = "force-" if action.force else ""
+            return f"{manner}{what}, if its UID is {action.uid} and its version {action.resource_version}"
+        case actions.Announce():
+            return f"{what}: {action.severity} {action.reason}: {action.message}"
+        case actions.Patch():
+            return f"{what}: {msgspec.json.encode(action.patch).decode()}"
+        case _:
+            return what
+
+
+def _traits(obj: objects.Object) -> Iterator[str]:
+    if obj.metadata.deleting:
+        yield "being deleted"
+    match obj:
+        case objects.Pod(spec=spec, status=status):
+            yield f"{status.phase or 'Pod'} on {spec.node_name or 'no node'}"
+            if ready := condition(status.conditions, "Ready"):
+                yield _of_condition(ready)
+            if (scheduled := condition(status.conditions, "PodScheduled")) and not scheduled.true:
+                yield _with_detail(_of_condition(scheduled), scheduled.message)
+        case objects.PersistentVolumeClaim(spec=spec, status=status):
+            yield f"{status.phase or 'Pending'}, volume {spec.volume_name or 'none'}"
+        case objects.PersistentVolume():
+            yield str(identify(obj))
+        case Workload(spec=spec, status=status):
+            yield f"{status.ready_replicas} of {spec.replicas} ready"
+        case objects.CelldFleet():
+            yield f"generation {obj.metadata.generation}{', paused' if obj.paused else ''}"
+        case objects.Event():
+            yield _with_detail(obj.reason, obj.message)
+
+
+def _of_condition(found: Condition) -> str:
+    since = f" since {rfc3339(found.last_transition_time)}" if found.last_transition_time else ""
+    return f"{found.type}={found.status}{since}"
+
+
+def _with_detail(what: str, detail: str) -> str:
+    return f"{what}: {detail}" if detail else what

@@ -1,0 +1,145 @@
+from datetime import timedelta
+
+import msgspec
+
+from fleetlog.eventlog.actions import Delete
+from fleetlog.eventlog.objects import Object, Ref
+from fleetlog.eventlog.records import Decided, Deleted, Entry, Listed, Observed
+from fleetlog.projections.state import State
+from fleetlog.projections.timeline import histories
+from tests.unit.entries import START, entry
+
+CLAIM = "PersistentVolumeClaim"
+
+
+def seen(kind, name, uid, namespace="shop", owners=(), source="read", **fields):
+    metadata = {"name": name, "namespace": namespace, "uid": uid, "ownerReferences": owners}
+    return Observed(msgspec.convert({"kind": kind, "metadata": metadata, **fields}, Object), source)
+
+
+def pod(name="db-0", uid="p1", node="n1", ready=True, owner="StatefulSet", claims=("data",)):
+    return seen(
+        "Pod",
+        name,
+        uid,
+        owners=[{"kind": owner, "name": "db", "uid": "s", "controller": True}],
+        spec={
+            "nodeName": node,
+            "volumes": [{"persistentVolumeClaim": {"claimName": f"{claim}-{name}"}} for claim in claims],
+        },
+        status={"conditions": [{"type": "Ready", "status": str(ready)}]},
+    )
+
+
+def claim(uid="c1", name="data-db-0"):
+    return seen(CLAIM, name, uid, spec={"volumeName": f"pv-{uid}"}, status={"phase": "Bound"})
+
+
+def event(uid, kind, name, message, **fields):
+    about = {"kind": kind, "namespace": "shop", "name": name}
+    return seen("Event", uid, uid, involvedObject=about, reason="Why", message=message, **fields)
+
+
+def gone(kind, name, namespace="shop"):
+    return Deleted(Ref(kind, namespace, name), "", "0", inferred=True)
+
+
+def log(*records):
+    return [entry(position, record) for position, record in enumerate(records, start=1)]
+
+
+def track(history, name):
+    return [(span.position, span.state, span.uid) for span in history.spans if span.track == name]
+
+
+def test_a_member_keeps_its_row_across_pods_and_disks():
+    entries = log(
+        claim(),
+        pod(),
+        pod(),
+        pod(ready=False),
+        gone("Pod", "db-0"),
+        gone(CLAIM, "data-db-0"),
+        pod(uid="p2", node="", ready=False),
+        claim("c2"),
+        pod(uid="p2"),
+    )
+    [member] = histories(entries)
+    assert track(member, "health") == [
+        (2, "ready", "p1"),
+        (4, "down", "p1"),
+        (5, "missing", ""),
+        (7, "down", "p2"),
+        (9, "ready", "p2"),
+    ]
+    assert [state for _, state, _ in track(member, "schedule")] == [
+        "scheduled",
+        "none",
+        "pending",
+        "scheduled",
+    ]
+    assert track(member, "disk") == [(2, "bound", "c1"), (6, "none", ""), (8, "bound", "c2")]
+    assert [span.end for span in member.spans if span.track == "disk"] == [entries[5].at, entries[7].at, None]
+
+
+def test_only_pods_of_a_stateful_set_are_members_in_ordinal_order():
+    found = histories(log(pod("db-10", "a"), pod("db-2", "b"), pod("db-3", "c", owner="ReplicaSet")))
+    assert [member.name for member in found] == ["db-2", "db-10"]
+
+
+def test_a_claim_is_unknown_until_claims_are_listed():
+    [member] = histories(log(pod(claims=("data", "wal")), claim(), Listed(CLAIM, "9")))
+    assert [(span.subject, span.position, span.state) for span in member.spans if span.track == "disk"] == [
+        ("data-db-0", 2, "bound"),
+        ("wal-db-0", 3, "none"),
+    ]
+
+
+def test_a_volume_that_is_seen_late_or_goes_early_is_no_transition():
+    spec = {"claimRef": {"namespace": "shop", "name": "data-db-0"}, "csi": {"volumeHandle": "vol-7"}}
+    volume = seen("PersistentVolume", "pv-c1", "v", namespace="", spec=spec)
+    [member] = histories(log(claim(), pod(), volume, gone("PersistentVolume", "pv-c1", ""), pod()))
+    [span] = (span for span in member.spans if span.track == "disk")
+    assert "vol-7" in span.detail
+
+
+def test_events_mark_the_member_that_they_are_about_once():
+    first, second = histories(
+        log(
+            event("e1", "Pod", "db-1", "listed before its Pod", lastTimestamp="2026-03-01T09:00:00Z"),
+            pod("db-1", "a"),
+            pod("db-10", "b"),
+            claim(name="data-db-1"),
+            event("e2", CLAIM, "data-db-1", "provisioned"),
+            event("e2", CLAIM, "data-db-1", "provisioned", count=2),
+            event("e3", "CelldFleet", "db", "Replacing member db-10"),
+        )
+    )
+    assert [mark.position for mark in first.marks] == [1, 5]
+    assert first.marks[0].at == START - timedelta(hours=1)
+    assert [mark.position for mark in second.marks] == [7]
+
+
+def test_decisions_mark_the_member_that_they_name_and_no_deletion_is_hidden():
+    wait = Decided("shop/db", "wait", message="member db-0 is down")
+    delete = Decided(
+        "shop/db", "replace", "H1", actions=(Delete(Ref(CLAIM, "shop", "data-db-0"), "c1", "5"),)
+    )
+    first, second = histories(log(pod(), pod("db-1", "b"), wait, wait, delete, delete))
+    assert [(mark.position, mark.reason) for mark in first.marks] == [
+        (3, "wait"),
+        (5, "replace"),
+        (6, "replace"),
+    ]
+    assert first.marks[1].message == f"H1 [delete {CLAIM}/data-db-0]"
+    assert second.marks == []
+
+
+def test_begins_from_a_leading_checkpoint():
+    state = State()
+    for earlier in log(claim(), pod(), event("e1", "Pod", "db-0", "started")):
+        state.apply(earlier)
+    [member] = histories([Entry(4, START, state.checkpoint()), entry(5, pod(ready=False))])
+    assert track(member, "health") == [(4, "ready", "p1"), (5, "down", "p1")]
+    assert track(member, "disk") == [(4, "bound", "c1")]
+    assert [mark.position for mark in member.marks] == [3]
