@@ -52,14 +52,19 @@ def of_action(action: actions.Action) -> str:
     what = f"{actions.type_of(action)} {action.target}"
     match action:
         case actions.Delete():
-            manner = "force-" if action.force else ""
-            return f"{manner}{what}, if its UID is {action.uid} and its version {action.resource_version}"
+            return (
+                f"{of_deletion(action)}, if its UID is {action.uid} and its version {action.resource_version}"
+            )
         case actions.Announce():
             return f"{what}: {action.severity} {action.reason}: {action.message}"
         case actions.Patch():
             return f"{what}: {msgspec.json.encode(action.patch).decode()}"
         case _:
             return what
+
+
+def of_deletion(action: actions.Delete) -> str:
+    return f"{'force-' if action.force else ''}delete {action.target}"
 
 
 def _traits(obj: objects.Object) -> Iterator[str]:

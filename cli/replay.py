@@ -1,0 +1,129 @@
+"""`fleetlog replay`"""
+
+import sys
+from collections.abc import Iterator
+
+import click
+import msgspec
+
+from fleetlog.cli import summaries
+from fleetlog.cli.decisions import print_evidence, verdict_rows
+from fleetlog.cli.lookup import records_at
+from fleetlog.cli.options import FileCommand, output_option, reading
+from fleetlog.cli.output import counted, print_json, print_line, print_section
+from fleetlog.cli.text import tell
+from fleetlog.eventlog.actions import Delete, type_of
+from fleetlog.eventlog.records import Decided
+from fleetlog.eventlog.sources import Source
+from fleetlog.projections.times import rfc3339
+from fleetlog.reconciler.replay import Divergence, Replay, verify
+from fleetlog.reconciler.settings import RULES_VERSION
+
+_DIFFERS = 1
+_DIVERGENCES_SHOWN = 3
+
+
+@click.command(cls=FileCommand)
+@output_option
+def replay(file: str, output: str) -> None:
+    """Recompute every decision, with no cluster, and compare it with the recorded one.
+
+    Exits 0 if all are identical, and 1 if any differs.
+    """
+    with reading(file) as source:
+        result = verify(source)
+        for version in sorted(result.other_rules):
+            tell(
+                f"Warning: this was recorded under rules version {version}, and these are version "
+                f"{RULES_VERSION}, so only the deletions were compared."
+            )
+        if result.identical and not result.decisions:
+            tell(
+                "Warning: there were no decisions to compare. Only a controller that holds the Lease decides."
+            )
+        if output == "json":
+            print_json(_as_json(result))
+        else:
+            _print_result(source, result)
+    if not result.identical:
+        sys.exit(_DIFFERS)
+
+
+def _as_json(result: Replay) -> dict[str, object]:
+    return {
+        "records": result.records,
+        "decisions": result.decisions,
+        "identical": result.identical,
+        "digest": result.digest,
+        "other_rules_versions": sorted(result.other_rules),
+        "actions": [
+            {"at": it.at, "fleet": it.fleet, "type": type_of(it.action), "target": str(it.action.target)}
+            for it in result.actions
+        ],
+        "divergences": result.divergences,
+    }
+
+
+def _print_result(source: Source, result: Replay) -> None:
+    if source.note:
+        print_line(source.note)
+        print_line()
+    verdict = "identical" if result.identical else counted(len(result.divergences), "difference")
+    replayed = f"{counted(result.records, 'record')} and {counted(result.decisions, 'decision')}"
+    print_line(f"Replayed {replayed}: {verdict}.", bold=True)
+    print_line(f"Digest {result.digest}")
+    if result.identical:
+        deletions = [
+            (rfc3339(it.at), it.fleet, summaries.of_deletion(it.action))
+            for it in result.actions
+            if isinstance(it.action, Delete)
+        ]
+        print_section("Deletions decided", deletions)
+    for divergence in result.divergences[:_DIVERGENCES_SHOWN]:
+        _print_divergence(source, divergence)
+    if len(result.divergences) > _DIVERGENCES_SHOWN:
+        print_line()
+        print_line(f"These are the first {_DIVERGENCES_SHOWN}. Add -o json for all of them.")
+
+
+def _print_divergence(source: Source, divergence: Divergence) -> None:
+    recorded, replayed = divergence.recorded, divergence.replayed
+    where = f"Position {divergence.position}, {rfc3339(divergence.at)}, fleet {divergence.fleet}"
+    print_line()
+    print_line(f"{where}: differs in {', '.join(_differences(recorded, replayed))}", bold=True)
+    print_section("Recorded", _side(recorded, replayed))
+    print_section("Replayed", _side(replayed, recorded))
+    positions = [position for side in (recorded, replayed) if side for position in side.evidence]
+    print_evidence(positions, records_at(source, positions))
+
+
+def _differences(recorded: Decided | None, replayed: Decided | None) -> list[str]:
+    if recorded is None or replayed is None:
+        return ["whether there is a decision"]
+    ours, theirs = msgspec.structs.asdict(replayed), msgspec.structs.asdict(recorded)
+    return [field for field in ours if _json(ours[field]) != _json(theirs[field])]
+
+
+def _side(decided: Decided | None, other: Decided | None) -> list[tuple[str, str, str]]:
+    """Its rows, with a star on each that the other side lacks."""
+    if decided is None:
+        return [("*", "No decision", "")]
+    shared = set(_rows(other, decided)) if other else set()
+    return [("" if row in shared else "*", *row) for row in _rows(decided, other)]
+
+
+def _rows(decided: Decided, other: Decided | None) -> Iterator[tuple[str, str]]:
+    yield from verdict_rows(decided)
+    for name, value in decided.facts.items():
+        yield "Fact", f"{name}: {value}"
+    # Where a summary would hide the difference, the action is given whole.
+    alike = {summaries.of_action(action): _json(action) for action in other.actions} if other else {}
+    for action in decided.actions:
+        summary, whole = summaries.of_action(action), _json(action)
+        yield "Action", summary if alike.get(summary, whole) == whole else whole
+    if decided.evidence:
+        yield "Evidence", ", ".join(map(str, decided.evidence))
+
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value, order="deterministic").decode()
