@@ -43,6 +43,9 @@ class Cluster:
         for known in objects:
             self.put(known)
 
+    def __len__(self) -> int:
+        return sum(map(len, self._objects.values()))
+
     def known(self, ref: Ref) -> Known | None:
         return self._objects[ref.kind].get(ref)
 
@@ -69,6 +72,9 @@ class Cluster:
     def marked_pods(self, namespace: str, workload: str) -> list[Pod]:
         """Pods named after the workload that carry any handoff mark, whoever owns them now."""
         return self._indexed(Pod, "handoff", f"{namespace}/{workload}")
+
+    def marked_workloads(self) -> list[str]:
+        return sorted(value for index, value in self._index if index == "handoff")
 
     def positions(self, *objects: Resource | None) -> tuple[int, ...]:
         """Where in the log each of these objects was last observed."""

@@ -12,6 +12,12 @@ def fleet_key(fleet: Resource) -> str:
     return f"{fleet.metadata.namespace}/{fleet.metadata.name}"
 
 
+def every_fleet(cluster: Cluster) -> Iterator[str]:
+    """Every fleet that exists, or that has left a handoff mark behind."""
+    yield from map(fleet_key, cluster.all(CelldFleet))
+    yield from cluster.marked_workloads()
+
+
 def affected_fleets(obj: Object, cluster: Cluster) -> Iterator[str]:
     namespace, name = obj.metadata.namespace, obj.metadata.name
     if isinstance(obj, CelldFleet):

@@ -8,14 +8,14 @@ from msgspec import Struct
 
 from fleetlog.eventlog import records
 from fleetlog.eventlog.errors import FleetlogError
-from fleetlog.eventlog.objects import CelldFleet, Object, Pod
+from fleetlog.eventlog.objects import Object
 from fleetlog.eventlog.objects.meta import version
 from fleetlog.eventlog.records import Checkpoint, Deleted, Entry, Observed, Started
 from fleetlog.projections.clocks import Clocks
 from fleetlog.projections.cluster import Cluster, Known, Tombstone
 from fleetlog.projections.disk import VanishedVolumes
 from fleetlog.projections.feeds import Feeds
-from fleetlog.projections.interest import affected_fleets
+from fleetlog.projections.interest import affected_fleets, every_fleet
 from fleetlog.projections.ledger import Ledger
 from fleetlog.projections.times import latest
 
@@ -161,8 +161,7 @@ class State:
 
     def _wake_all(self) -> None:
         self.ledger.changed.update(self.ledger.accounts)
-        for obj in (*self.cluster.all(CelldFleet), *self.cluster.all(Pod)):
-            self._wake(obj)
+        self.ledger.changed.update(every_fleet(self.cluster))
 
     def _wake_all_unless_listed(self, kind: str) -> None:
         if not self.feeds[kind].listed:

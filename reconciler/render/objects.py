@@ -68,7 +68,7 @@ def _claim_template(uid: str, spec: FleetSpec, options: RenderOptions) -> dict[s
         "metadata": {
             "name": DATA_VOLUME,
             "labels": {FLEET_LABEL: uid},
-            "annotations": {"celld.eric.dev/storage-reservation": reservation_name(spec)},
+            "annotations": {"celld.eric.dev/storage-reservation": reservation_name(spec.storage.bucket)},
         },
         "spec": {
             "accessModes": ["ReadWriteOncePod" if single_pod else "ReadWriteOnce"],

@@ -18,13 +18,13 @@ from fleetlog.reconciler.render.spec_hash import (
 _PREVIEW_FIELDS = ("ownerKind", "prefix", "endpoint", "initialization")
 
 
-def reservation_name(spec: FleetSpec) -> str:
-    return "s3-" + hashlib.sha256(spec.storage.bucket.encode()).hexdigest()[:56]
+def reservation_name(bucket: str) -> str:
+    return "s3-" + hashlib.sha256(bucket.encode()).hexdigest()[:56]
 
 
 def render_reservation(namespace: str, name: str, uid: str, spec: FleetSpec) -> dict[str, Any]:
     tuning = tuning_of(spec)
-    metadata: dict[str, Any] = {"name": reservation_name(spec)}
+    metadata: dict[str, Any] = {"name": reservation_name(spec.storage.bucket)}
     if record := encode_tuning(tuning):
         metadata["annotations"] = {RESERVED_TUNING: record}
     return {

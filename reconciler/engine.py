@@ -1,0 +1,80 @@
+"""The engine takes records and gives decisions. It cannot tell a cluster from a file or a simulator."""
+
+from datetime import datetime, timedelta
+
+import msgspec
+from msgspec.structs import replace
+
+from fleetlog.eventlog.errors import FleetlogError
+from fleetlog.eventlog.records import Checkpoint, Decided, Entry, Started, Tick
+from fleetlog.projections.state import State
+from fleetlog.reconciler.rules.decide import decide
+from fleetlog.reconciler.settings import Settings
+
+# Until these have been listed in this run, an object's absence means nothing.
+REQUIRED_KINDS = (
+    "CelldFleet",
+    "CelldStorageReservation",
+    "Deployment",
+    "NetworkPolicy",
+    "PersistentVolumeClaim",
+    "Pod",
+    "PodDisruptionBudget",
+    "Service",
+    "StatefulSet",
+)
+_RETRY_AFTER_A_BUG = timedelta(minutes=1)
+
+
+class Engine:
+    def __init__(self) -> None:
+        self.state = State()
+        self.settings = Settings()
+
+    def fold(self, entry: Entry) -> None:
+        self.state.apply(entry)
+        if isinstance(entry.record, Started | Checkpoint) and self.state.run:
+            self.settings = _settings_of(self.state.run, entry.position)
+
+    def tick(self, entry: Entry) -> list[Decided]:
+        """Fold a tick and decide. The decisions take effect only when they come back as records."""
+        assert isinstance(entry.record, Tick)
+        self.fold(entry)
+        decisions = (self._decide(fleet, entry.at) for fleet in self.state.due)
+        return [decided for decided in decisions if self._worth_storing(decided)]
+
+    @property
+    def unlisted(self) -> list[str]:
+        return [kind for kind in REQUIRED_KINDS if not self.state.feeds[kind].listed]
+
+    def next_tick(self, now: datetime) -> datetime | None:
+        """When a fleet is next to be decided, unless another record comes first."""
+        ledger = self.state.ledger
+        if not self.state.leading or self.unlisted:
+            return None
+        if any(ledger[fleet].awaiting is None for fleet in ledger.changed):
+            return now
+        return min(ledger.wakes.values(), default=None)
+
+    def _decide(self, fleet: str, now: datetime) -> Decided:
+        try:
+            return decide(self.state, fleet, now, self.settings)
+        except Exception as error:  # A bug that one fleet provokes must not stop the others.
+            facts = {"error": f"{type(error).__name__}: {error}"}
+            return Decided(fleet, "fail", wake=now + _RETRY_AFTER_A_BUG, facts=facts)
+
+    def _worth_storing(self, decided: Decided) -> bool:
+        last = self.state.ledger[decided.fleet].decided
+        if decided.actions or last is None:
+            return bool(decided.actions) or decided.intent != "forget"
+        return decided != replace(last, actions=(), facts=decided.facts, evidence=decided.evidence)
+
+
+def _settings_of(run: Started, position: int) -> Settings:
+    try:
+        return msgspec.convert(run.settings, Settings)
+    except msgspec.ValidationError as error:
+        raise FleetlogError(
+            f"The settings at position {position} cannot be read: {error}.",
+            "The file is damaged or was edited. Copy or export it again.",
+        ) from error

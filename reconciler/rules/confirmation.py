@@ -1,0 +1,39 @@
+"""No destructive step on old news: such a step is taken only straight after a consistent re-read."""
+
+from datetime import datetime, timedelta
+
+from fleetlog.eventlog.actions import Confirm
+from fleetlog.eventlog.objects import Ref
+from fleetlog.projections.ledger import Confirmation
+from fleetlog.reconciler.rules.step import Step
+from fleetlog.reconciler.rules.view import FleetView
+
+FRESH_FOR = timedelta(seconds=10)
+
+
+def read_for(view: FleetView, step: Step) -> Confirm:
+    """The re-read that the step needs. It names what a list by label would miss if it had gone."""
+    ordinals = range(view.applied)
+    refs = {view.workload_ref, *step.also_read, *(obj.ref for obj in (*view.pods, *view.claims))}
+    volumes = []
+    if view.scope:
+        refs.update(Ref("Pod", view.namespace, f"{view.name}-{ordinal}") for ordinal in ordinals)
+        refs.update(view.claim_ref(ordinal) for ordinal in ordinals if view.persistent)
+        volumes = [
+            patient.claim.spec.volume_name
+            for patient in view.scope.patients
+            if patient.disk.state == "bound"
+            and patient.claim.spec.volume_name
+            and (patient.disk.volume_object is None or not patient.member.health.ready)
+        ]
+    return Confirm(view.fleet.ref, view.uid, tuple(sorted(refs)), tuple(volumes))
+
+
+def covers(confirmation: Confirmation, needed: Confirm, now: datetime) -> bool:
+    asked = confirmation.asked
+    return (
+        now - confirmation.began <= FRESH_FOR
+        and asked.uid == needed.uid
+        and set(needed.objects) <= set(asked.objects)
+        and set(needed.volumes) <= set(asked.volumes)
+    )

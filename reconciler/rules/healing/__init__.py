@@ -1,0 +1,1 @@
+"""Healing, over the members of any StatefulSet. Nothing here reads a fleet's spec."""

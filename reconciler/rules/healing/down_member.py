@@ -1,0 +1,100 @@
+"""H1: the one member that has been down for the whole delay gets a fresh disk. H2, H3 and B1 say when not."""
+
+from datetime import datetime
+
+from fleetlog.eventlog.objects import Pod
+from fleetlog.eventlog.objects.fleet import Replacement
+from fleetlog.projections.times import rfc3339, round_up
+from fleetlog.reconciler.rules.healing import handoff
+from fleetlog.reconciler.rules.healing.holds import hold_on
+from fleetlog.reconciler.rules.healing.scope import Patient, Scope
+from fleetlog.reconciler.rules.step import Step
+from fleetlog.reconciler.settings import Settings
+
+
+def down_member(scope: Scope, now: datetime, settings: Settings) -> Step | None:
+    """The replacement, its announcement, or the rule that forbids it. None if every member is ready."""
+    down = scope.set.down
+    if not down:
+        return None
+    facts = {"members down": ", ".join(member.name for member in down)}
+
+    def spared(rule: str, because: str) -> Step:
+        return Step("wait", rule, facts=facts | {"not replaced": because})
+
+    if len(down) > 1:
+        return spared("H3", "more than one member is down")
+    member, others = down[0], scope.set.others(down[0])
+    if not others:
+        return spared("B1", "it has the fleet's only disk")
+    pod, patient, since = scope.live_pod(member), scope.patient(member), member.health.since
+    if pod is None or since is None:
+        return spared(
+            "H1", f"its Pod is {member.health.state if member.health.state != 'down' else 'not ours'}"
+        )
+    if patient is None or patient.disk.state != "bound":
+        return spared("H2", "it has no bound claim of ours")
+    if waiting := member.health.image_or_config_wait:
+        return spared("H2", f"it waits on its image or configuration ({waiting})")
+    if _disk_made_for(pod, patient, settings):
+        return spared("H2", "its disk was made for its current Pod")
+    ready_since = [other.health.since for other in others if other.health.since]
+    if len(ready_since) < len(others):
+        return spared("H1", "it is not known since when the others have been ready")
+    facts |= {
+        "member": member.name,
+        "down since": rfc3339(since),
+        "replacement delay": str(settings.replacement_delay),
+        "others ready since": rfc3339(max(ready_since)),
+        "survivor window": str(settings.survivor_window),
+        "disk": "bound, and older than its Pod",
+    }
+    return _replace_when_due(scope, patient, pod, since, max(ready_since), facts, now, settings)
+
+
+def _replace_when_due(
+    scope: Scope,
+    patient: Patient,
+    pod: Pod,
+    down_since: datetime,
+    others_ready_since: datetime,
+    facts: dict[str, str],
+    now: datetime,
+    settings: Settings,
+) -> Step:
+    hold = hold_on(scope, patient, now)
+    if hold.ends:
+        facts = facts | {"hold ends" if hold.by else "hold ended": rfc3339(hold.ends)}
+    delay_ends = round_up(max(down_since, hold.ends or down_since) + settings.replacement_delay)
+    due = max(delay_ends, round_up(others_ready_since + settings.survivor_window))
+
+    def announced(rule: str, held_by: str, wake: datetime | None, waiting_for: str) -> Step:
+        return Step(
+            "wait",
+            rule,
+            message=hold.note,
+            replacement=Replacement(
+                pod.metadata.name, patient.disk.name, None if hold.open_ended else due, held_by
+            ),
+            wake=wake,
+            facts=facts | {"waiting for": waiting_for},
+            evidence=hold.evidence,
+        )
+
+    if hold.by:
+        return announced("B9", hold.by, hold.ends, f"the hold by {hold.by} to end")
+    if now < due and due > delay_ends:
+        return announced(
+            "H1", "survivor-window", due, f"the others to have been ready long enough, at {rfc3339(due)}"
+        )
+    if now < due:
+        rule = "B10" if hold.ends and hold.ends > down_since else "H1"
+        return announced(rule, "", due, f"the delay to end at {rfc3339(due)}")
+    if waiting_for := scope.fresh_disk_wait(patient.member):
+        return announced("H5", "scheduler", None, waiting_for)
+    return handoff.begin(scope, patient, pod, handoff.cause_of(scope, patient), facts | {"due": rfc3339(due)})
+
+
+def _disk_made_for(pod: Pod, patient: Patient, settings: Settings) -> bool:
+    claim_made, pod_made = patient.claim.metadata.creation_timestamp, pod.metadata.creation_timestamp
+    return claim_made is None or pod_made is None or claim_made >= pod_made - settings.new_disk_age

@@ -1,0 +1,48 @@
+"""H6: a Pod whose node never confirms its end is force-deleted, and keeps its disk."""
+
+from datetime import datetime, timedelta
+
+from fleetlog.projections.times import earliest, rfc3339
+from fleetlog.reconciler.rules import writes
+from fleetlog.reconciler.rules.healing.scope import Scope
+from fleetlog.reconciler.rules.step import Step
+from fleetlog.reconciler.settings import Settings
+
+# Timestamps are cut to whole seconds, and the rule says "more than".
+_ROUNDING = timedelta(seconds=1)
+
+
+def force_delete(scope: Scope, now: datetime, settings: Settings) -> Step:
+    """The deletion, or a wait until one may be due."""
+    wake = None
+    for member in (*scope.set.members, *scope.set.leaving):
+        pod, grace_ends = member.pod, member.health.grace_ends
+        # With no grace left only a finalizer keeps the Pod, and another delete would change nothing.
+        if not (pod and grace_ends and scope.owns(pod) and pod.metadata.deletion_grace_period_seconds):
+            continue
+        due = grace_ends + settings.force_delete_margin + _ROUNDING
+        if now < due:
+            wake = earliest(wake, due)
+            continue
+        message = (
+            f"Force-deleted Pod {member.name}: its node has not confirmed termination; "
+            "the member returns on its own disk"
+        )
+        return Step(
+            "force-delete",
+            "H6",
+            "LifecycleProgress",
+            message,
+            actions=(
+                writes.delete(pod, force=True),
+                writes.announce(scope.owner, "MemberForceDeleted", message, once_per=pod.metadata.uid),
+            ),
+            facts={
+                "member": member.name,
+                "node": member.schedule.node,
+                "grace ended": rfc3339(grace_ends),
+                "due": rfc3339(due),
+            },
+            evidence=(*scope.evidence, *member.evidence),
+        )
+    return Step("wait", wake=wake)

@@ -1,0 +1,93 @@
+"""The rules in order of priority. The first that has something to do or to report ends the pass."""
+
+from datetime import datetime, timedelta
+
+from msgspec.structs import replace
+
+from fleetlog.eventlog.objects import Pod
+from fleetlog.eventlog.objects.rendered import Workload
+from fleetlog.reconciler.render.spec import FleetSpec
+from fleetlog.reconciler.render.validation import InvalidSpec, parse_spec
+from fleetlog.reconciler.rules import gates, provisioning
+from fleetlog.reconciler.rules.deletion import delete_fleet
+from fleetlog.reconciler.rules.healing import handoff
+from fleetlog.reconciler.rules.healing.force_delete import force_delete
+from fleetlog.reconciler.rules.healing.heal import heal
+from fleetlog.reconciler.rules.step import Step, blocked
+from fleetlog.reconciler.rules.view import FleetView
+from fleetlog.reconciler.settings import Settings
+
+_PROGRESS_SHOWN_FOR = timedelta(seconds=5)
+
+
+def next_step(view: FleetView, now: datetime, settings: Settings) -> Step:
+    if marked := view.cluster.marked_pods(view.namespace, view.name):
+        return _resume_handoff(view, marked[0])
+    if view.ending:
+        return delete_fleet(view, now, settings)
+    if untouched := gates.unsupported(view):
+        return untouched
+    try:
+        spec = parse_spec(view.name, view.fleet.spec)
+    except InvalidSpec as error:
+        return blocked("InvalidConfiguration", str(error))
+    if stop := gates.finalizer(view) or gates.paused(view) or gates.isolation(settings):
+        return stop
+
+    stuck = force_delete(view.scope, now, settings) if view.scope and view.workload else Step("wait")
+    if stop := gates.service_account(view, spec) or gates.storage_class(view, spec, settings):
+        # B4: neither stops H6. The status keeps naming what is missing, and the Event tells the rest.
+        return (
+            replace(stuck, reason=stop.reason, message=stop.message)
+            if stuck.actions
+            else stop.waking(stuck.wake)
+        )
+    if stop := (
+        gates.reservation(view, spec)
+        or provisioning.support_objects(view, spec, settings)
+        or gates.pinned_runtime(spec)
+    ):
+        return stop
+    if view.workload is None:
+        return provisioning.create_workload(view, spec, settings)
+    drift = provisioning.repair_workload(view, view.workload, spec, now, settings)
+    if drift.actions:
+        return drift
+    if stuck.actions:
+        return stuck
+    step = _run(view, view.workload, spec, now, settings)
+    if step.reason == "LifecycleProgress" or not step.reason:
+        return step
+    return _still_showing_progress(view, step.noting(drift.message).waking(drift.wake, stuck.wake), now)
+
+
+def _resume_handoff(view: FleetView, pod: Pod) -> Step:
+    """Ahead of every gate, so that nothing can leave our finalizer on a Pod."""
+    if view.ending or view.fleet.paused or gates.unsupported(view):
+        return handoff.abandon(view.scope, pod, "the fleet is paused, being deleted or not supported")
+    if view.scope is None or view.workload is None:
+        return handoff.abandon(view.scope, pod, "the fleet has no StatefulSet of its own")
+    return handoff.resume(view.scope, pod)
+
+
+def _run(view: FleetView, workload: Workload, spec: FleetSpec, now: datetime, settings: Settings) -> Step:
+    healing = heal(view.scope, now, settings) if view.scope and spec.persistent else Step("wait")
+    if healing.intent != "wait" or healing.reason:
+        return healing
+    if not workload.rolled_out or (view.scope and view.scope.set.down):
+        step = replace(healing, reason="Provisioning", message=provisioning.ROLLING_OUT)
+    else:
+        step = replace(
+            healing, intent="none", reason="Provisioned", message="All members are updated and ready"
+        )
+    return step.noting(healing.message)
+
+
+def _still_showing_progress(view: FleetView, step: Step, now: datetime) -> Step:
+    """H9: a healing message stays long enough to be read."""
+    progress = view.account.progress
+    if progress is None or now >= progress.at + _PROGRESS_SHOWN_FOR:
+        return step
+    return replace(step, reason="LifecycleProgress", message=progress.message).waking(
+        progress.at + _PROGRESS_SHOWN_FOR
+    )

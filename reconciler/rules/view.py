@@ -1,0 +1,106 @@
+"""One fleet's share of the projections."""
+
+from functools import cached_property
+
+from fleetlog.eventlog.objects import (
+    CelldFleet,
+    CustomResourceDefinition,
+    Deployment,
+    PersistentVolumeClaim,
+    Pod,
+    Ref,
+    Resource,
+    StatefulSet,
+    names,
+)
+from fleetlog.eventlog.objects.rendered import Workload
+from fleetlog.projections.members import member_set
+from fleetlog.projections.state import State
+from fleetlog.reconciler.rules.healing.scope import Scope
+
+
+class FleetView:
+    """Valid until the next record is folded."""
+
+    def __init__(self, state: State, fleet: CelldFleet) -> None:
+        self.state = state
+        self.cluster = state.cluster
+        self.fleet = fleet
+        self.namespace, self.name, self.uid = (
+            fleet.metadata.namespace,
+            fleet.metadata.name,
+            fleet.metadata.uid,
+        )
+        self.account = state.ledger[f"{self.namespace}/{self.name}"]
+        # Read from the raw spec, because an invalid fleet still has a status and can still be deleted.
+        self.persistent = fleet.spec_field("profile") == "PersistentFleet"
+        stateful = self.persistent or fleet.spec_field("bucketWorkload") == "Ordered"
+        self._workload_type: type[Workload] = StatefulSet if stateful else Deployment
+
+    def owns(self, obj: Resource) -> bool:
+        """C6: nothing else is ever adopted or changed."""
+        return obj.metadata.fleet_uid == self.uid and not obj.metadata.owner_references
+
+    def manages(self, obj: Resource) -> bool:
+        return self.owns(obj) and not obj.metadata.deleting
+
+    def why_not_managed(self, obj: Resource) -> str:
+        if obj.metadata.fleet_uid != self.uid:
+            return f"{obj.ref.kind} {obj.ref.name} lacks the label {names.FLEET_LABEL}={self.uid}"
+        problem = "has owner references" if obj.metadata.owner_references else "is being deleted"
+        return f"{obj.ref.kind} {obj.ref.name} {problem}"
+
+    @property
+    def workload_ref(self) -> Ref:
+        return Ref(self._workload_type.__name__, self.namespace, self.name)
+
+    @cached_property
+    def any_workload(self) -> Workload | None:
+        """Whatever has the workload's name, ours or not."""
+        return self.cluster.get(self._workload_type, self.namespace, self.name)
+
+    @property
+    def workload(self) -> Workload | None:
+        return self.any_workload if self.any_workload and self.manages(self.any_workload) else None
+
+    @property
+    def applied(self) -> int:
+        return self.workload.spec.replicas if self.workload else 0
+
+    @cached_property
+    def pods(self) -> list[Pod]:
+        return self.cluster.labelled(Pod, self.namespace, self.uid)
+
+    @cached_property
+    def claims(self) -> list[PersistentVolumeClaim]:
+        return self.cluster.labelled(PersistentVolumeClaim, self.namespace, self.uid)
+
+    def claim_ref(self, ordinal: int) -> Ref:
+        return Ref("PersistentVolumeClaim", self.namespace, f"data-{self.name}-{ordinal}")
+
+    def claim_at(self, ordinal: int) -> PersistentVolumeClaim | None:
+        return self.cluster.get(PersistentVolumeClaim, self.namespace, self.claim_ref(ordinal).name)
+
+    @property
+    def crd(self) -> CustomResourceDefinition | None:
+        return self.cluster.get(CustomResourceDefinition, "", names.FLEET_CRD)
+
+    @property
+    def ending(self) -> bool:
+        """Whether the fleet is being deleted, by itself or with its CRD."""
+        return self.fleet.metadata.deleting or (self.crd is not None and self.crd.metadata.deleting)
+
+    @cached_property
+    def scope(self) -> Scope | None:
+        """What healing works on, if the workload is a StatefulSet of ours."""
+        workload = self.any_workload
+        if not isinstance(workload, StatefulSet) or not self.owns(workload):
+            return None
+        return Scope(
+            self.fleet,
+            member_set(self.state, workload),
+            self.account,
+            self.state.clocks.released,
+            volumes_listed=self.state.feeds["PersistentVolume"].listed,
+            evidence=self.cluster.positions(self.fleet, workload),
+        )
