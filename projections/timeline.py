@@ -12,7 +12,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from fleetlog.eventlog.actions import Delete
+from fleetlog.eventlog.actions import Confirm, Delete
 from fleetlog.eventlog.objects import Event, PersistentVolume, PersistentVolumeClaim, Pod, Ref
 from fleetlog.eventlog.records import Checkpoint, Decided, Deleted, Entry, Listed, Observed
 from fleetlog.projections.disk import Disk
@@ -174,18 +174,26 @@ class _Timeline:
     def _mark_decision(self, decided: Decided, entry: Entry) -> None:
         namespace, _, fleet = decided.fleet.rpartition("/")
         targets = (action.target.name for action in decided.actions)
-        deletions = "".join(
-            f" [{'force-' if action.force else ''}delete {action.target}]"
-            for action in decided.actions
-            if isinstance(action, Delete)
-        )
-        message = f"{decided.rule}{': ' if decided.rule and decided.message else ''}{decided.message}"
-        mark = Mark("decision", entry.at, decided.intent, f"{message}{deletions}".strip(), entry.position)
-        for name in dict.fromkeys(_members_named(fleet, " ".join((decided.message, *targets)))):
+        about = " ".join((decided.facts.get("member", ""), decided.message, *targets))
+        mark = Mark("decision", entry.at, decided.intent, _gist(decided), entry.position)
+        deletes = any(isinstance(action, Delete) for action in decided.actions)
+        for name in dict.fromkeys(_members_named(fleet, about)):
             pod = Ref(_POD, namespace, name)
-            if deletions or self._last_decisions.get(pod) != (mark.reason, mark.message):
+            if deletes or self._last_decisions.get(pod) != (mark.reason, mark.message):
                 self._marks[pod].append(mark)
                 self._last_decisions[pod] = mark.reason, mark.message
+
+
+def _gist(decided: Decided) -> str:
+    """The rule, then what is deleted; or else the status that it leaves."""
+    deletions = [
+        f"{'force-' if action.force else ''}delete {action.target}"
+        for action in decided.actions
+        if isinstance(action, Delete)
+    ]
+    re_reads = any(isinstance(action, Confirm) for action in decided.actions)
+    what = ", ".join(deletions) or ("re-read the cluster first" if re_reads else decided.message)
+    return ": ".join(filter(None, (decided.rule, what)))
 
 
 def _members_named(workload: str, text: str) -> Iterator[str]:

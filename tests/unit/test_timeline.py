@@ -131,7 +131,7 @@ def test_decisions_mark_the_member_that_they_name_and_no_deletion_is_hidden():
         (5, "replace"),
         (6, "replace"),
     ]
-    assert first.marks[1].message == f"H1 [delete {CLAIM}/data-db-0]"
+    assert first.marks[1].message == f"H1: delete {CLAIM}/data-db-0"
     assert second.marks == []
 
 
