@@ -3,8 +3,6 @@
 import re
 from datetime import timedelta
 
-import click
-
 _UNIT_SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
 _TERM = re.compile(rf"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)({'|'.join(_UNIT_SECONDS)})")
 _MAX_SECONDS = 2**63 / 1e9  # Go's limit, about 292 years.
@@ -21,19 +19,3 @@ def parse_duration(text: str) -> timedelta:
     if seconds > _MAX_SECONDS:
         raise ValueError(f"{text!r} is over 292 years, the longest duration")
     return timedelta(seconds=seconds)
-
-
-class Duration(click.ParamType[timedelta]):
-    name = "duration"
-
-    def __init__(self, minimum: str = "0") -> None:
-        self._minimum = minimum
-
-    def convert(self, value: str, param: click.Parameter | None, ctx: click.Context | None) -> timedelta:
-        try:
-            duration = parse_duration(value)
-        except ValueError as error:
-            self.fail(f"{error}.", param, ctx)
-        if duration < parse_duration(self._minimum):
-            self.fail(f"{value} is too short. Use {self._minimum} or more.", param, ctx)
-        return duration

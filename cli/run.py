@@ -10,7 +10,7 @@ from datetime import timedelta
 import click
 
 from fleetlog.cli.cluster_options import Command, cluster_options, connect
-from fleetlog.cli.durations import Duration
+from fleetlog.cli.durations import parse_duration
 from fleetlog.cli.text import one_line
 from fleetlog.eventlog.store import LogWriter
 from fleetlog.reconciler.controller import Controller
@@ -40,6 +40,16 @@ def _namespace(ctx: click.Context, param: click.Parameter, value: str) -> str:
     return value
 
 
+def _replacement_delay(ctx: click.Context, param: click.Parameter, value: str) -> timedelta:
+    try:
+        delay = parse_duration(value)
+    except ValueError as error:
+        raise click.BadParameter(f"{error}.") from error
+    if delay < timedelta(minutes=1):
+        raise click.BadParameter(f"{value} is too short. Use 1m or more.")
+    return delay
+
+
 def _time_scale(ctx: click.Context, param: click.Parameter, value: float) -> float:
     if not 1 <= value <= _MAX_TIME_SCALE:  # Unlike click's FloatRange, this refuses NaN.
         raise click.BadParameter(f"{value:g} is out of range. Use 1 to {_MAX_TIME_SCALE}.")
@@ -61,8 +71,9 @@ def _time_scale(ctx: click.Context, param: click.Parameter, value: float) -> flo
 )
 @click.option(
     "--member-replacement-delay",
-    type=Duration(minimum="1m"),
+    metavar="DURATION",
     default="10m",
+    callback=_replacement_delay,
     help="How long one member is down before its disk is replaced. At least 1m.",
 )
 @click.option(

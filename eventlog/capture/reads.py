@@ -8,10 +8,10 @@ from urllib.parse import quote
 from msgspec import Raw, Struct
 
 from fleetlog.eventlog.actions import Confirm
-from fleetlog.eventlog.capture.api import API_FAILURES, Api, Query, Refused
+from fleetlog.eventlog.capture.api import Api, NoReply, Query, Refused
 from fleetlog.eventlog.capture.sightings import Lookup
 from fleetlog.eventlog.objects import Ref, names
-from fleetlog.eventlog.objects.decode import decode, decode_object
+from fleetlog.eventlog.objects.decode import Undecodable, decode, decode_object
 from fleetlog.eventlog.objects.kinds import KINDS, Kind
 from fleetlog.eventlog.records import Confirmed
 
@@ -85,9 +85,10 @@ def confirm(api: Api, action: Confirm, after: int, began: datetime) -> list[Look
             found[ref] = lookup(api, ref, after)
 
     volumes: dict[str, Lookup | None] = {}
-    for name in action.volumes:
-        with suppress(*API_FAILURES):
-            volumes[name] = _read_volume(api, name, after)
+    with suppress(NoReply):  # One timeout is all that there is time for.
+        for name in action.volumes:
+            with suppress(Refused, Undecodable):
+                volumes[name] = _read_volume(api, name, after)
     confirmed = Confirmed(
         f"{fleet.namespace}/{fleet.name}",
         began,

@@ -1,0 +1,88 @@
+"""A loopback proxy in front of the lab's API server, which spoils the requests that a test picks."""
+
+import json
+import ssl
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import urllib3
+
+
+class Proxy(ThreadingHTTPServer):
+    """`faults` maps part of a request line to "silence", "drop-reply" or a status to answer with."""
+
+    def __init__(self, upstream_kubeconfig: Path, directory: Path) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.faults: dict[str, str | int] = {}
+        self.requests: list[str] = []
+        self.connections = 0
+        self.closing = threading.Event()
+        config = json.loads(upstream_kubeconfig.read_text())
+        cluster = config["clusters"][0]["cluster"]
+        tls = ssl.create_default_context(cafile=cluster["certificate-authority"])
+        self.upstream = urllib3.connection_from_url(cluster["server"], ssl_context=tls, retries=False)
+        config["clusters"][0]["cluster"] = {"server": f"http://127.0.0.1:{self.server_port}"}
+        self.kubeconfig = directory / "proxy.kubeconfig"
+        self.kubeconfig.write_text(json.dumps(config))
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    server: Proxy
+
+    def handle(self) -> None:
+        self.server.connections += 1
+        with suppress(OSError, urllib3.exceptions.HTTPError):  # Either side may hang up.
+            super().handle()
+
+    def relay(self) -> None:
+        self.server.requests.append(self.requestline)
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        fault = next(
+            (how for part, how in self.server.faults.copy().items() if part in self.requestline), None
+        )
+        if isinstance(fault, int):
+            self._answer(fault, {}, [b"<html>from the proxy</html>"])
+        elif fault == "silence":
+            self._answer(200, {}, self._nothing())
+        else:
+            with self.server.upstream.urlopen(
+                self.command, self.path, body, dict(self.headers), preload_content=False
+            ) as reply:
+                if fault == "drop-reply":
+                    self.close_connection = True
+                    return
+                kept = {key: value for key, value in reply.headers.items() if key == "Content-Encoding"}
+                self._answer(reply.status, kept, reply.stream(65536, decode_content=False))
+
+    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = relay
+
+    def _nothing(self) -> Iterator[bytes]:
+        self.server.closing.wait()
+        yield from ()
+
+    def _answer(self, status, headers, chunks) -> None:
+        self.send_response(status)
+        for key, value in (headers | {"Transfer-Encoding": "chunked"}).items():
+            self.send_header(key, value)
+        self.end_headers()
+        for chunk in chunks:
+            self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
+        self.wfile.write(b"0\r\n\r\n")
+
+    def log_message(self, *_: object) -> None:
+        pass
+
+
+@contextmanager
+def start_proxy(upstream_kubeconfig: Path, directory: Path) -> Iterator[Proxy]:
+    with Proxy(upstream_kubeconfig, directory) as proxy:
+        threading.Thread(target=proxy.serve_forever, args=(0.05,), daemon=True).start()
+        try:
+            yield proxy
+        finally:
+            proxy.closing.set()
+            proxy.shutdown()

@@ -1,0 +1,76 @@
+import logging
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from fleetlog.cli.main import main
+from fleetlog.cli.run import run
+from fleetlog.eventlog.objects.kinds import KINDS
+
+MANUAL = (Path(__file__).parents[2] / "docs/operating.md").read_text()
+
+
+@pytest.fixture(autouse=True)
+def _keep_log_handlers(monkeypatch):
+    """`run` installs its own, on a stream that closes with the test."""
+    monkeypatch.setattr(logging.root, "handlers", [])
+
+
+def parse(*arguments):
+    return run.make_context("run", list(arguments)).params
+
+
+@pytest.mark.parametrize(
+    ("arguments", "on"),
+    [
+        ([], False),
+        (["--local-test"], True),
+        (["--local-test", "--log", "x"], True),
+        (["--local-test=true"], True),
+        (["--local-test=false"], False),
+    ],
+)
+def test_switches_take_gos_spelling(arguments, on):
+    assert parse(*arguments)["local_test"] is on
+
+
+def test_named_drivers_replace_the_default():
+    assert parse()["csi_drivers"] == ("ebs.csi.aws.com",)
+    assert parse("--csi-driver=a", "--csi-driver=b")["csi_drivers"] == ("a", "b")
+
+
+@pytest.mark.parametrize(
+    ("argument", "advice"),
+    [
+        ("--member-replacement-delay=59s", "Use 1m or more"),
+        ("--member-replacement-delay=10", "such as 90s"),
+        ("--unsafe-time-scale=0", "Use 1 to 1000"),
+        ("--unsafe-time-scale=nan", "Use 1 to 1000"),
+        ("--operator-namespace=../x", "is no namespace"),
+        ("--local-test=maybe", "not a valid boolean"),
+        ("--log=fleetlog.db", "Name one with --kubeconfig"),
+    ],
+)
+def test_a_bad_start_exits_2_with_advice_and_leaves_no_log(argument, advice, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    result = CliRunner().invoke(main, ["run", "--kubeconfig=absent", argument])
+    assert result.exit_code == 2
+    assert advice in result.stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_unsafe_and_idle_flags_warn_on_one_plain_line_each(tmp_path):
+    flags = [
+        f"--kubeconfig={tmp_path}/absent",
+        "--unsafe-time-scale=60",
+        "--metrics-bind-address=\x1b[2J:80\nx",
+    ]
+    unsafe, metrics, *_ = CliRunner().invoke(main, ["run", *flags]).stderr.splitlines()
+    assert "down for 10 s LOSES ITS DISK" in unsafe
+    assert metrics.endswith("Nothing is served at --metrics-bind-address :80 x.")
+
+
+def test_the_manual_names_every_flag_and_every_kind_that_is_read():
+    expected = [option.opts[0] for option in run.params] + [kind.plural for kind in KINDS.values()]
+    assert [name for name in expected if f"`{name}" not in MANUAL] == []
