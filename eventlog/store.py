@@ -18,7 +18,7 @@ from fleetlog.eventlog.file_errors import LogInUse, LogUnwritable, NotALog
 from fleetlog.eventlog.log_reader import APPLICATION_ID, LogReader, is_database, sidecars
 from fleetlog.eventlog.records import FORMAT_VERSION, Entry
 
-_PAGE_BYTES = 8192  # Rows are 1 to 2 KB, and smaller pages leave more of the file empty.
+_PAGE_BYTES = 16 * 2**10  # A Pod is 2 to 3 KB, and smaller pages leave more of the file empty.
 _IDLE_WAL_BYTES = 16 * 2**20  # What a WAL shrinks to after a large checkpoint or a slow reader.
 
 

@@ -193,7 +193,7 @@ def damaged(change):
         (lambda path: path.write_text("x"), NotALog),
         (lambda path: sql(path, "CREATE TABLE records (position)"), ForeignFile),
         (newer, NewerFormat),
-        (damaged(lambda log: log[: 3 * 8192]), Damaged),
+        (damaged(lambda log: log[: 2**17]), Damaged),
         (damaged(lambda log: log[:-100]), Damaged),
         (damaged(lambda log: log.replace(b"CREATE INDEX", b"CREATE \xffNDEX")), Damaged),
     ],
