@@ -51,6 +51,8 @@ class _LazyGroup(click.Group):
 @contextmanager
 def _failures_explained() -> Iterator[None]:
     try:
+        if sys.stdout is None:
+            raise FleetlogError("Standard output is closed.", "To discard it, send it to /dev/null.")
         try:
             yield
         finally:

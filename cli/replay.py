@@ -10,7 +10,7 @@ from fleetlog.cli import summaries
 from fleetlog.cli.decisions import print_evidence, verdict_rows
 from fleetlog.cli.lookup import records_at
 from fleetlog.cli.options import FileCommand, output_option, reading
-from fleetlog.cli.output import counted, print_json, print_line, print_section
+from fleetlog.cli.output import counted, print_json, print_line, print_section, print_table
 from fleetlog.cli.text import tell
 from fleetlog.eventlog.actions import Delete, type_of
 from fleetlog.eventlog.records import Decided
@@ -66,7 +66,7 @@ def _as_json(result: Replay) -> dict[str, object]:
 
 def _print_result(source: Source, result: Replay) -> None:
     if source.note:
-        print_line(source.note)
+        print_table([[source.note]])
         print_line()
     verdict = "identical" if result.identical else counted(len(result.divergences), "difference")
     replayed = f"{counted(result.records, 'record')} and {counted(result.decisions, 'decision')}"

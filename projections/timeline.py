@@ -232,5 +232,7 @@ def _schedule(member: Member) -> _Reading:
 
 def _disk(disk: Disk) -> _Reading:
     uid = disk.claim.metadata.uid if disk.claim else ""
-    detail = f"{disk.name}, {disk.volume}" if disk.volume else disk.name
+    if disk.volume is None or disk.state == "pending":
+        return _Reading("disk", disk.name, uid, disk.state, disk.name)
+    detail = f"{disk.name}, {disk.volume}"
     return _Reading("disk", disk.name, uid, disk.state, detail, "found" if disk.volume_object else "missing")

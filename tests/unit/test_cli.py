@@ -122,6 +122,11 @@ def test_output_that_cannot_be_written_is_explained(log):
     assert len(run.stderr.splitlines()) == 2
 
 
+def test_closed_output_is_explained():
+    run = subprocess.run([*FLEETLOG, "crds"], stderr=subprocess.PIPE, preexec_fn=lambda: os.close(1))
+    assert (run.returncode, run.stderr.splitlines()[0]) == (2, b"Error: Standard output is closed.")
+
+
 def test_ctrl_c_leaves_no_traceback_and_no_file(tmp_path):
     with subprocess.Popen(
         [*FLEETLOG, "export", "-", tmp_path / "out"],
