@@ -5,14 +5,12 @@ from datetime import datetime, timedelta
 from msgspec.structs import replace
 
 from fleetlog.eventlog.objects import Pod
-from fleetlog.eventlog.objects.rendered import Workload
-from fleetlog.reconciler.render.spec import FleetSpec
 from fleetlog.reconciler.render.validation import InvalidSpec, parse_spec
 from fleetlog.reconciler.rules import gates, provisioning
 from fleetlog.reconciler.rules.deletion import delete_fleet
 from fleetlog.reconciler.rules.healing import handoff
 from fleetlog.reconciler.rules.healing.force_delete import force_delete
-from fleetlog.reconciler.rules.healing.heal import heal
+from fleetlog.reconciler.rules.running import run
 from fleetlog.reconciler.rules.step import Step, blocked
 from fleetlog.reconciler.rules.view import FleetView
 from fleetlog.reconciler.settings import Settings
@@ -55,7 +53,7 @@ def next_step(view: FleetView, now: datetime, settings: Settings) -> Step:
         return drift
     if stuck.actions:
         return stuck
-    step = _run(view, view.workload, spec, now, settings)
+    step = run(view, view.workload, spec, now, settings)
     if step.reason == "LifecycleProgress" or not step.reason:
         return step
     return _still_showing_progress(view, step.noting(drift.message).waking(drift.wake, stuck.wake), now)
@@ -68,19 +66,6 @@ def _resume_handoff(view: FleetView, pod: Pod) -> Step:
     if view.scope is None or view.workload is None:
         return handoff.abandon(view.scope, pod, "the fleet has no StatefulSet of its own")
     return handoff.resume(view.scope, pod)
-
-
-def _run(view: FleetView, workload: Workload, spec: FleetSpec, now: datetime, settings: Settings) -> Step:
-    healing = heal(view.scope, now, settings) if view.scope and spec.persistent else Step("wait")
-    if healing.intent != "wait" or healing.reason:
-        return healing
-    if not workload.rolled_out or (view.scope and view.scope.set.down):
-        step = replace(healing, reason="Provisioning", message=provisioning.ROLLING_OUT)
-    else:
-        step = replace(
-            healing, intent="none", reason="Provisioned", message="All members are updated and ready"
-        )
-    return step.noting(healing.message)
 
 
 def _still_showing_progress(view: FleetView, step: Step, now: datetime) -> Step:
