@@ -1,0 +1,47 @@
+"""What must hold in every scenario, whatever its script."""
+
+from msgspec.structs import replace
+
+from fleetlog.eventlog.objects import names
+from fleetlog.eventlog.records import Decided, Entry
+from fleetlog.projections.interest import every_fleet
+from fleetlog.projections.state import State
+from fleetlog.reconciler.replay import verify
+from fleetlog.reconciler.rules.decide import decide
+from tests.sim.store import finalizers
+
+
+def no_fleet_is_overlooked(engine, now):
+    """Deciding a fleet that is not due must give what was last decided."""
+    state = engine.state
+    if not state.leading or engine.unlisted:
+        return
+    for fleet in every_fleet(state.cluster):
+        ours, last = decide(state, fleet, now, engine.settings), state.ledger[fleet].decided
+        assert ours == replace(last, actions=(), facts=ours.facts, evidence=ours.evidence), f"asleep at {now}"
+
+
+def check_log(log):
+    entries = list(log.entries())
+    assert not [e.record for e in entries if isinstance(e.record, Decided) and e.record.intent == "fail"]
+    assert verify(log).divergences == []
+    _checkpoints_lose_nothing(entries)
+
+
+def no_mark_is_left(store):
+    for pod in store.list("Pod"):
+        marks = {*finalizers(pod), *pod["metadata"]["labels"], *pod["metadata"].get("annotations", ())}
+        ours = {names.HANDOFF_FINALIZER, names.HANDOFF_LABEL, names.HANDOFF_CLAIM, names.HANDOFF_REASON}
+        assert not marks & ours, f"{pod['metadata']['name']} is still marked"
+
+
+def _checkpoints_lose_nothing(entries):
+    """One fold goes straight through. The other starts again from its own checkpoint at each decision."""
+    whole, resumed = State(), State()
+    for entry in entries:
+        whole.apply(entry)
+        resumed.apply(entry)
+        if isinstance(entry.record, Decided) or entry is entries[-1]:
+            checkpoint, resumed = resumed.checkpoint(), State()
+            assert checkpoint == whole.checkpoint(), f"the folds differ at position {entry.position}"
+            resumed.apply(Entry(entry.position, entry.at, checkpoint))

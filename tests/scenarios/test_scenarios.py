@@ -1,0 +1,25 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.scenarios.script import play
+from tests.scenarios.verbs import VERBS
+
+HERE = Path(__file__).parent
+SCENARIOS = sorted(HERE.glob("*/*.txt"))
+
+
+@pytest.mark.parametrize("path", SCENARIOS, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_scenario(path, pytestconfig):
+    script, _, expected = path.read_text(encoding="utf-8").partition("----\n")
+    actual = play(script)
+    if pytestconfig.getoption("--rewrite"):
+        path.write_text(f"{script}----\n{actual}", encoding="utf-8")
+    else:
+        assert actual == expected, "If intended: pytest --rewrite, then read the diff."
+
+
+def test_the_readme_gives_every_verb():
+    documented = re.findall(r"`([a-z-]+)[ `]", (HERE / "README.md").read_text(encoding="utf-8"))
+    assert set(VERBS) <= set(documented)

@@ -1,0 +1,126 @@
+"""A scenario's output: what was decided and sent, and what the cluster then shows to a person."""
+
+from fleetlog.eventlog import actions
+from fleetlog.eventlog.actions import Announce, Confirm, Delete, Patch, WriteStatus
+from fleetlog.eventlog.objects import names
+from tests.sim.statefulsets import condition, ready
+from tests.sim.store import deleting
+
+SHORT_KINDS = {
+    "CelldFleet": "fleet",
+    "CelldStorageReservation": "reservation",
+    "CustomResourceDefinition": "crd",
+    "PersistentVolume": "pv",
+    "PersistentVolumeClaim": "pvc",
+    "PodDisruptionBudget": "pdb",
+    "StatefulSet": "sts",
+}
+_EXPLAINING_FACTS = ("not replaced", "waiting for", "abandoned because", "next try", "error")
+
+
+def describe(action):
+    kind, name = action.target.kind, action.target.name
+    short = SHORT_KINDS.get(kind, kind.lower())
+    target = short if short == "reservation" else f"{short}/{name}"
+    match action:
+        case Confirm():
+            return "re-read"
+        case WriteStatus():
+            return "status"
+        case Announce():
+            return f"event {action.reason}"
+        case Delete(force=True):
+            return f"force-delete {target}"
+        case Patch(patch={"metadata": {"labels": {names.HANDOFF_LABEL: mark}}}):
+            return f"{'mark' if mark else 'unmark'} {target}"
+        case Patch(patch={"metadata": {"annotations": {names.HANDOFF_CLAIM: _}}}):
+            return f"commit {target}"
+    return f"{actions.type_of(action)} {target}"
+
+
+class Transcript:
+    def __init__(self, time, store):
+        self._time, self._store = time, store
+        self.lines = []
+        self._headings = {}  # The last of each fleet.
+        self._statuses = {}
+        self._open = {}  # By fleet: the index of its decision's line, once it has one.
+
+    def __str__(self):
+        return "".join(f"{line}\n" for line in self.lines).replace(f"{self._time.now:%Y-%m-%d}T", "…T")
+
+    def say(self, text):
+        self.lines.append(f"{self._time.now:%H:%M:%S} {text}")
+
+    def decided(self, decided):
+        """A decision that only waits is shown if it waits for something else than the last did."""
+        heading = self._heading(decided)
+        self._open.pop(decided.fleet, None)
+        only_waits = all(isinstance(action, WriteStatus | Announce) for action in decided.actions)
+        if only_waits and heading != self._headings.get(decided.fleet):
+            self.say(heading)
+        self._headings[decided.fleet] = heading
+
+    def acted(self, decided, action, acted):
+        outcome = "" if acted.outcome == "done" else f" -> {acted.outcome} {acted.code or ''}".rstrip()
+        if isinstance(action, WriteStatus | Announce) and outcome:
+            self._detail(describe(action) + outcome)
+        elif isinstance(action, WriteStatus):
+            self._show_status(decided.fleet)
+        elif isinstance(action, Announce):
+            if acted.code != 409:
+                self._show_event(self._store.history["Event"][-1].object)
+        elif decided.fleet in self._open:
+            self.lines[self._open[decided.fleet]] += f", {describe(action)}{outcome}"
+        else:
+            self._open[decided.fleet] = len(self.lines)
+            self.say(f"{self._heading(decided)}: {describe(action)}{outcome}")
+
+    def members(self, cluster):
+        found = [_member(cluster, pod) for pod in self._store.list("Pod")]
+        used = [cluster.claim_of(pod) for pod in self._store.list("Pod")]
+        unused = [claim for claim in self._store.list("PersistentVolumeClaim") if claim not in used]
+        found += [f"{claim['metadata']['name']} unused on {_disk(claim)}" for claim in unused]
+        self.say(f"= {', '.join(found) or 'no Pods and no claims'}")
+
+    def _heading(self, decided):
+        several = len(self._store.list("CelldFleet")) > 1
+        why = [f"({fact}: {decided.facts[fact]})" for fact in _EXPLAINING_FACTS if fact in decided.facts]
+        fleet = f"[{decided.fleet.partition('/')[2]}]" if several else ""
+        return " ".join(filter(None, (fleet, decided.intent, decided.rule, *why)))
+
+    def _show_status(self, fleet):
+        found = self._store.get("CelldFleet", *fleet.split("/"))
+        blocked, replacement = condition(found, "Blocked"), found["status"].get("replacement")
+        status = (
+            f"{'Blocked, ' if blocked['status'] == 'True' else ''}{blocked['reason']}: {blocked['message']}"
+        )
+        announced = replacement and " ".join(f"{name}={value}" for name, value in sorted(replacement.items()))
+        last_status, last_announced = self._statuses.get(fleet, (None, None))
+        if status != last_status:
+            self._detail(status)
+        if announced and announced != last_announced:
+            self._detail(f"replacement {announced}")
+        self._statuses[fleet] = status, announced
+
+    def _show_event(self, event):
+        """An Event that only repeats the status is shown without its message."""
+        echo = any(f"{event['reason']}: {event['message']}" in said for said, _ in self._statuses.values())
+        self._detail(f"{event['type']} Event {event['reason']}{'' if echo else ': ' + event['message']}")
+
+    def _detail(self, text):
+        stamp = f"{self._time.now:%H:%M:%S}"
+        last = next((line for line in reversed(self.lines) if not line.startswith(" ")), "")
+        self.lines.append(f"{' ' * len(stamp) if last.startswith(stamp) else stamp}   {text}")
+
+
+def _member(cluster, pod):
+    state = "ready" if ready(pod) else "down" if pod["spec"].get("nodeName") else "pending"
+    claim = cluster.claim_of(pod)
+    disk = f" on {_disk(claim)}" if claim else ""
+    return f"{pod['metadata']['name']} {'terminating' if deleting(pod) else state}{disk}"
+
+
+def _disk(claim):
+    volume = claim["spec"].get("volumeName", "no volume").replace("pv-", "vol-")
+    return f"{volume} (deleting)" if deleting(claim) else volume

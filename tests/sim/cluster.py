@@ -1,0 +1,126 @@
+"""The rest of Kubernetes, as stand-ins that act at once. Member N always runs in zone N, modulo three."""
+
+from typing import NamedTuple
+
+from fleetlog.eventlog.objects import names
+from tests.sim.clock import WallClock
+from tests.sim.statefulsets import (
+    CLAIM_PROTECTION,
+    collect_garbage,
+    condition,
+    drop_finalizer,
+    run_statefulsets,
+)
+from tests.sim.store import Store, deleting, finalizers, key
+
+ZONES = ("eu-west-1a", "eu-west-1b", "eu-west-1c")
+
+
+class Fault(NamedTuple):
+    detail: str = ""
+    claim_uid: str | None = None  # A fresh disk ends the fault, if this is set.
+
+
+class Cluster:
+    def __init__(self, time):
+        self.store = Store(time)
+        self.node_clock = WallClock(time)  # Stamps Pod conditions.
+        self.frozen = set()  # Names in STAND_INS.
+        # Faults, by Pod name.
+        self.unplaceable = {}  # The detail is the scheduler's message.
+        self.failing = {}  # The detail is the container's reason for waiting.
+        self.undecided = set()  # The scheduler does not get to these.
+        self.silent = set()  # Their node never confirms that they have ended.
+        self.volumes_made = 0
+
+    def settle(self):
+        version = None
+        while version != self.store.version:
+            version = self.store.version
+            for name, stand_in in STAND_INS.items():
+                if name not in self.frozen:
+                    stand_in(self)
+
+    def claim_of(self, pod):
+        sources = (volume.get("persistentVolumeClaim") for volume in pod["spec"].get("volumes", ()))
+        name = next((source["claimName"] for source in sources if source), "")
+        return self.store.find("PersistentVolumeClaim", pod["metadata"]["namespace"], name)
+
+    def fault(self, faults, pod):
+        fault, claim = faults.get(pod["metadata"]["name"]), self.claim_of(pod)
+        cured = fault and fault.claim_uid and claim and claim["metadata"]["uid"] != fault.claim_uid
+        return None if cured else fault
+
+    def set_condition(self, pod, type, holds, status=None, **fields):
+        old = condition(pod, type)
+        since = old["lastTransitionTime"] if old.get("status") == str(holds) else self.node_clock.stamp()
+        new = {"type": type, "status": str(holds), "lastTransitionTime": since, **fields}
+        conditions = {found["type"]: found for found in pod.get("status", {}).get("conditions", ())}
+        changes = {"conditions": list((conditions | {type: new}).values()), **(status or {})}
+        self.store.patch(key(pod), {"status": changes}, status=True)
+
+
+def _schedule(cluster):
+    for pod in cluster.store.list("Pod"):
+        spec, name, claim = pod["spec"], pod["metadata"]["name"], cluster.claim_of(pod)
+        if spec.get("nodeName") or spec.get("schedulingGates") or deleting(pod) or name in cluster.undecided:
+            continue
+        if refusal := cluster.fault(cluster.unplaceable, pod):
+            cluster.set_condition(pod, "PodScheduled", False, reason="Unschedulable", message=refusal.detail)
+            continue
+        zone = ZONES[int(name.rpartition("-")[2]) % len(ZONES)]
+        if claim and not claim["spec"].get("volumeName"):
+            _provision(cluster, claim, zone)
+        cluster.store.patch(key(pod), {"spec": {"nodeName": f"node-{zone}"}})
+        cluster.set_condition(pod, "PodScheduled", True)
+
+
+def _provision(cluster, claim, zone):
+    number, (_, namespace, name) = cluster.volumes_made, key(claim)
+    cluster.volumes_made += 1
+    term = {"matchExpressions": [{"key": names.ZONE_LABEL, "operator": "In", "values": [zone]}]}
+    spec = {
+        "claimRef": {"namespace": namespace, "name": name, "uid": claim["metadata"]["uid"]},
+        "csi": {"driver": "ebs.csi.aws.com", "volumeHandle": f"vol-{number}"},
+        "nodeAffinity": {"required": {"nodeSelectorTerms": [term]}},
+    }
+    cluster.store.create({"kind": "PersistentVolume", "metadata": {"name": f"pv-{number}"}, "spec": spec})
+    cluster.store.patch(key(claim), {"spec": {"volumeName": f"pv-{number}"}})
+    cluster.store.patch(key(claim), {"status": {"phase": "Bound"}}, status=True)
+
+
+def _run_kubelets(cluster):
+    for pod in cluster.store.list("Pod"):
+        if not pod["spec"].get("nodeName"):
+            continue
+        if deleting(pod):
+            if pod["metadata"]["name"] not in cluster.silent:
+                cluster.store.delete(key(pod), grace_seconds=0)
+            continue
+        failure = cluster.fault(cluster.failing, pod)
+        state = {"waiting": {"reason": failure.detail}} if failure else {"running": {}}
+        status = {"phase": "Running", "containerStatuses": [{"name": "celld", "state": state}]}
+        cluster.set_condition(pod, "Ready", not failure, status)
+
+
+def _protect_claims(cluster):
+    """A deleted claim goes, and its volume with it, once no Pod on a node uses it."""
+    store = cluster.store
+    for claim in store.list("PersistentVolumeClaim"):
+        if not (deleting(claim) and CLAIM_PROTECTION in finalizers(claim)):
+            continue
+        if not any(
+            pod["spec"].get("nodeName") and cluster.claim_of(pod) is claim for pod in store.list("Pod")
+        ):
+            drop_finalizer(store, claim, CLAIM_PROTECTION)
+            if volume := store.find("PersistentVolume", "", claim["spec"].get("volumeName")):
+                store.delete(key(volume))
+
+
+STAND_INS = {
+    "statefulsets": run_statefulsets,
+    "scheduler": _schedule,
+    "kubelets": _run_kubelets,
+    "claim-protection": _protect_claims,
+    "garbage-collector": collect_garbage,
+}
