@@ -86,6 +86,8 @@ class Client:
                 response.release_conn()
         except urllib3.exceptions.ReadTimeoutError as error:
             raise Silent(f"{self.server} did not answer in time.", _CHECK_CONNECTION) from error
+        except urllib3.exceptions.ProtocolError as error:
+            raise NoReply(f"The connection to {self.server} broke.", _CHECK_CONNECTION) from error
         except (ApiException, urllib3.exceptions.SSLError) as error:
             # The package raises its own exception only to wrap a TLS failure.
             raise NoReply(

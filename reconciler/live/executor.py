@@ -46,7 +46,7 @@ class Executor:
     def execute(self, position: int, decided: Decided) -> Iterator[list[Sighting]]:
         """Yield, for each action that is tried, what it showed of the cluster and then its outcome.
 
-        Once the term is over nothing is yielded: the record of the lost Lease closes what is open.
+        Once the term is over nothing more is tried: the record of the lost Lease closes the rest.
         """
         patched: dict[Ref, str] = {}  # The version that this decision's last patch of each object left.
         for index, action in enumerate(decided.actions):
@@ -76,6 +76,8 @@ class Executor:
             return _failed(failure)
         if self._clock.monotonic() > fresh_until:
             return _Result("refused", detail=f"the re-read took over {FRESH_SECONDS:g} s")
+        if not self._leading():  # Or it could pass for the answer to the next term's question.
+            return _Result("refused", detail="the Lease was lost during the re-read")
         self._fresh_until[fleet] = fresh_until
         return _Result("done", 200, sightings=sightings)
 

@@ -239,10 +239,17 @@ def test_nothing_is_sent_once_the_term_is_over(bench):
     assert (list(batches), bench.sent("DELETE")) == ([], 0)
 
 
+def test_a_confirm_that_outlives_its_term_confirms_nothing(bench):
+    bench.executor = Executor(bench.client, bench.time.clock, "tester", lambda: not bench.sent("GET"))
+    assert bench.run(bench.confirm()) == [("refused", 0)]
+    assert len(bench.batches[0]) == 1
+
+
 def test_a_delete_whose_reply_is_lost_is_sent_once_and_looked_up(bench):
     bench.proxy.faults["DELETE"] = "drop-reply"
     assert bench.run(Delete(*bench.guards(POD)), Delete(*bench.guards(CLAIM))) == [("unknown", 0)]
     assert (bench.sent("DELETE"), bench.batches[0][0].object) == (1, None)
+    assert bench.batches[0][-1].detail.endswith(" broke.")
 
 
 def test_a_refusal_carries_the_servers_words(bench):
