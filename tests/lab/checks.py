@@ -3,6 +3,7 @@
 import json
 
 from tests.lab.controller import fleetlog
+from tests.lab.fleet import claim_of
 from tests.lab.objects import annotation, is_deleting
 
 FINALIZER = "celld.eric.dev/replacing-disk"
@@ -35,10 +36,14 @@ def only_warning(scene, reason):
     return event["message"]
 
 
+def pod_and_claim(member):
+    return {f"Pod/{member}", f"PersistentVolumeClaim/{claim_of(member)}"}
+
+
 def stop_and_replay(scene):
-    """Stop the controller, check that its log replays exactly, and return the replayed actions."""
+    """Stop the controller, check that its log replays exactly, and return what it asked to delete."""
     scene.controller.stop()
     replay = json.loads(fleetlog("replay", scene.controller.log, "-o", "json"))
     assert (replay["identical"], replay["divergences"]) == (True, [])
     assert replay["decisions"] > 0
-    return replay["actions"]
+    return {action["target"] for action in replay["actions"] if action["type"] == "delete"}

@@ -1,0 +1,173 @@
+"""The real controller heals the example fleet on a real control plane."""
+
+from datetime import UTC, datetime, timedelta
+
+from tests.lab import faults, incidents
+from tests.lab.checks import assert_only_replaced, only_warning, pod_and_claim, stop_and_replay
+from tests.lab.fleet import MEMBERS, claim_of
+from tests.lab.incidents import NEIGHBOUR, VICTIM
+from tests.lab.objects import condition, created, is_ready
+
+VICTIM_CLAIM = claim_of(VICTIM)
+HEALING_EVENTS = ("MemberReplaced", "MemberDiskLost", "MemberForceDeleted")
+
+
+def rfc3339(moment):
+    return moment.strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def volume_id(scene, member):
+    volume = scene.api.get("PersistentVolume", scene.fleet.claim(member)["spec"]["volumeName"])
+    return volume["spec"]["csi"]["volumeHandle"]
+
+
+def healing_events(scene):
+    return [reason for reason in HEALING_EVENTS for _ in scene.fleet.events(reason)]
+
+
+def announced(scene):
+    return scene.fleet.get()["status"].get("replacement", {})
+
+
+def test_the_example_fleet_is_provisioned_across_three_zones(scene):
+    status = scene.fleet.get()["status"]
+    assert (status["readyReplicas"], status["appliedReplicas"], status["observedGeneration"]) == (3, 3, 1)
+    assert {found["type"]: (found["status"], found["reason"]) for found in status["conditions"]}.items() >= {
+        "Ready": ("True", "Provisioned"),
+        "InfrastructureReady": ("True", "Provisioned"),
+        "Progressing": ("False", "Provisioned"),
+        "Blocked": ("False", "Provisioned"),
+    }.items()
+    assert scene.api.get("CelldStorageReservation", status["reservation"])["spec"]["fleetName"] == "ledger"
+    assert len({scene.fleet.zone(member) for member in MEMBERS}) == 3
+    assert stop_and_replay(scene) == set()
+
+
+def test_a_stranded_member_gets_a_fresh_disk_after_the_delay(scene):
+    fleet = scene.fleet
+    old_volume, old_zone, empty_zone = volume_id(scene, VICTIM), fleet.zone(VICTIM), fleet.zone(NEIGHBOUR)
+    faults.strand(scene, VICTIM, intruder=NEIGHBOUR)
+    before, refusal, down_since = fleet.uids(), fleet.refusal(VICTIM), created(fleet.pod(VICTIM))
+    due = down_since + timedelta(seconds=scene.delay_seconds)
+    assert "didn't match pod topology spread constraints" in refusal
+    assert "didn't match PersistentVolume's node affinity" in refusal
+    assert scene.wait_for(lambda: announced(scene), "the replacement to be announced") == {
+        "member": VICTIM,
+        "claim": VICTIM_CLAIM,
+        "dueAt": rfc3339(due),
+    }
+
+    incidents.wait_until_healed(scene, before, VICTIM_CLAIM)
+
+    assert_only_replaced(scene, before, [VICTIM, VICTIM_CLAIM])
+    assert fleet.zone(VICTIM) == empty_zone
+    assert created(fleet.claim(VICTIM)) >= due
+    assert announced(scene) == {}
+    assert (
+        f"Waiting for ready replicas; member {VICTIM} cannot be scheduled ({refusal.rstrip('. ')}); "
+        f"it is replaced on a fresh disk at {rfc3339(due)} unless it returns"
+    ) in scene.statuses.messages("Provisioning")
+    assert scene.statuses.messages("LifecycleProgress") == [
+        f"Replacing member {VICTIM}: down since {rfc3339(down_since)} while the rest of the fleet is ready; "
+        "it returns on a fresh disk"
+    ]
+    assert VICTIM in only_warning(scene, "MemberReplacementScheduled")
+    event = only_warning(scene, "MemberReplaced")
+    assert old_volume in event
+    assert old_zone in event
+    assert healing_events(scene) == ["MemberReplaced"]
+    assert stop_and_replay(scene) == pod_and_claim(VICTIM)
+
+
+def test_a_member_that_cannot_start_on_a_lost_volume_is_replaced(scene):
+    before, old_volume, old_zone = scene.fleet.uids(), volume_id(scene, VICTIM), scene.fleet.zone(VICTIM)
+
+    incidents.lost_volume(scene)
+
+    assert_only_replaced(scene, before, [VICTIM, VICTIM_CLAIM])
+    assert scene.statuses.messages("LifecycleProgress") == [
+        f"Replacing member {VICTIM}: its volume no longer exists; "
+        "celld records a bounded loss for any session with no other copy"
+    ]
+    event = only_warning(scene, "MemberDiskLost")
+    assert old_volume in event
+    assert old_zone in event
+    assert healing_events(scene) == ["MemberDiskLost"]
+    assert stop_and_replay(scene) == pod_and_claim(VICTIM)
+
+
+def test_a_pod_stuck_on_a_silent_node_is_force_deleted_and_keeps_its_disk(scene):
+    before, silent = scene.fleet.uids(), scene.fleet.node(VICTIM)
+
+    incidents.silent_node(scene)
+
+    assert_only_replaced(scene, before, [VICTIM])
+    assert scene.fleet.node(VICTIM) != silent
+    assert scene.statuses.messages("LifecycleProgress") == [
+        f"Force-deleted Pod {VICTIM}: its node has not confirmed termination; "
+        "the member returns on its own disk"
+    ]
+    assert VICTIM in only_warning(scene, "MemberForceDeleted")
+    assert healing_events(scene) == ["MemberForceDeleted"]
+    assert stop_and_replay(scene) == {f"Pod/{VICTIM}"}
+
+
+def test_a_claim_deleted_by_hand_is_released_and_recreated(scene):
+    before = scene.fleet.uids()
+
+    incidents.deleted_claim(scene)
+
+    assert_only_replaced(scene, before, [VICTIM, VICTIM_CLAIM])
+    assert scene.statuses.messages("LifecycleProgress") == [
+        f"Replacing member {VICTIM}: deleting its Pod so its old disk can be released"
+    ]
+    assert healing_events(scene) == []
+    assert stop_and_replay(scene) == {f"Pod/{VICTIM}"}
+
+
+def test_with_two_members_down_nothing_is_deleted_until_one_returns(scene):
+    fleet = scene.fleet
+    before, zones = fleet.uids(), {member: fleet.zone(member) for member in MEMBERS}
+
+    incidents.two_down(scene)
+
+    since = condition(fleet.pod(NEIGHBOUR), "PodScheduled")["lastTransitionTime"]
+    blocked = condition(fleet.get(), "Blocked")
+    assert (blocked["status"], blocked["reason"]) == ("True", "MemberUnschedulable")
+    assert blocked["message"] == (
+        f"Member {NEIGHBOUR} has not been scheduled since {since}: {fleet.refusal(NEIGHBOUR).rstrip('. ')}; "
+        f"it is not replaced while member {VICTIM} is also down"
+    )
+    only_warning(scene, "MemberUnschedulable")
+    assert_only_replaced(scene, before, [NEIGHBOUR, VICTIM])  # The incident's own restarts.
+    assert healing_events(scene) == []
+
+    # With one left down, its disk goes even though its zone has no node to offer (H3, H10).
+    before = fleet.uids()
+    faults.set_cordon(scene, zones[NEIGHBOUR], cordoned=False)
+    scene.wait_for(lambda: VICTIM_CLAIM in fleet.replaced_since(before), "the last disk to be replaced")
+    assert is_ready(fleet.pod(NEIGHBOUR))
+    faults.set_cordon(scene, zones[VICTIM], cordoned=False)
+    scene.wait_until_provisioned()
+    assert_only_replaced(scene, before, [VICTIM, VICTIM_CLAIM])
+    assert stop_and_replay(scene) == pod_and_claim(VICTIM)
+
+
+def test_a_hold_spares_the_disk_and_its_end_starts_a_full_delay(scene):
+    """B9 and B10."""
+    delay = timedelta(seconds=scene.delay_seconds)
+    tomorrow = rfc3339(datetime.now(UTC) + timedelta(days=1))
+    scene.api.annotate("PersistentVolumeClaim", VICTIM_CLAIM, {"fleetlog/hold-until": tomorrow})
+    faults.strand(scene, VICTIM, intruder=NEIGHBOUR)
+    before = scene.fleet.uids()
+
+    scene.wait_for(lambda: scene.fleet.reason() == "MemberUnschedulable", "the delay to pass")
+    assert announced(scene)["heldBy"]
+    assert_only_replaced(scene, before, [])
+
+    lifted = datetime.now(UTC).replace(microsecond=0)
+    scene.api.annotate("PersistentVolumeClaim", VICTIM_CLAIM, {"fleetlog/hold-until": None})
+    incidents.wait_until_healed(scene, before, VICTIM_CLAIM)
+    assert created(scene.fleet.claim(VICTIM)) >= lifted + delay
+    assert_only_replaced(scene, before, [VICTIM, VICTIM_CLAIM])
+    assert stop_and_replay(scene) == pod_and_claim(VICTIM)
