@@ -1,0 +1,193 @@
+"""Every shipped recording is a regression test of the rules, and real input for the commands."""
+
+import gzip
+import json
+import os
+import subprocess
+import sys
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+
+from fleetlog.eventlog.sources import open_source
+from fleetlog.eventlog.store import LogWriter
+from tests.unit.test_cli import checkpoint, fleetlog
+
+DIRECTORY = Path(__file__).parents[2] / "recordings"
+RECORDINGS = sorted(DIRECTORY.glob("*.jsonl*"))
+STRANDED = DIRECTORY / "stranded-disk.jsonl.gz"
+DELETIONS = {
+    "stranded-disk": ["Pod/ledger-2", "PersistentVolumeClaim/data-ledger-2"],
+    "lost-volume": ["Pod/ledger-2", "PersistentVolumeClaim/data-ledger-2"],
+    "silent-node": ["Pod/ledger-2"],
+    "deleted-claim": ["Pod/ledger-2"],
+    "two-down": [],
+}
+
+# Date, time zone and hash seed. The zones are POSIX rules, which need no time zone database.
+ELSEWHERE = [("1999-12-31", "UTC0", "0"), ("2031-06-15", "NPT-5:45", "1"), ("2099-01-01", "HST10", "4242")]
+REPLAY_ON_A_DATE = """
+import sys, freezegun, fleetlog.cli.replay, fleetlog.cli.main
+with freezegun.freeze_time(sys.argv[1]):
+    fleetlog.cli.main.main(["replay", sys.argv[2], "-o", "json"], standalone_mode=False)
+assert "kubernetes" not in sys.modules
+"""
+
+each_recording = pytest.mark.parametrize("path", RECORDINGS, ids=lambda path: path.name)
+
+
+def as_json(*args, exit_code=0):
+    result = fleetlog(*args, "-o", "json")
+    assert result.exit_code == exit_code, result.output
+    return json.loads(result.stdout)
+
+
+def read(path):
+    """The header, and the entries as plain JSON."""
+    header, *entries = map(json.loads, gzip.decompress(path.read_bytes()).splitlines())
+    return header, entries
+
+
+def write(path, header, entries):
+    path.write_text("".join(f"{json.dumps(line)}\n" for line in (header, *entries)))
+    return path
+
+
+def deletion_of(kind, entries):
+    """The first decision that deletes an object of the kind."""
+    return next(
+        entry
+        for entry in entries
+        for action in entry["record"].get("actions", ())
+        if (action["type"], action["target"]["kind"]) == ("delete", kind)
+    )
+
+
+@pytest.mark.parametrize(("name", "expected"), DELETIONS.items())
+def test_each_incident_deletes_what_it_should(name, expected):
+    actions = as_json("replay", DIRECTORY / f"{name}.jsonl.gz")["actions"]
+    assert [action["target"] for action in actions if action["type"] == "delete"] == expected
+
+
+@each_recording
+def test_replays_identically_on_any_date_in_any_zone_with_any_hash_seed(path):
+    here = as_json("replay", path)
+    _, entries = read(path)
+    assert (here["identical"], here["divergences"], here["records"]) == (True, [], len(entries))
+    assert here["decisions"] == sum(entry["record"]["type"] == "decided" for entry in entries) > 0
+    assert here["other_rules_versions"] == []
+    for date, zone, seed in ELSEWHERE:
+        run = subprocess.run(
+            [sys.executable, "-c", REPLAY_ON_A_DATE, date, path],
+            env={**os.environ, "TZ": zone, "PYTHONHASHSEED": seed},
+            capture_output=True,
+            text=True,
+        )
+        assert (run.returncode, run.stderr) == (0, "")
+        assert json.loads(run.stdout) == here
+
+
+def test_an_altered_observation_is_reported_at_the_decision_that_it_changes(tmp_path):
+    header, entries = read(STRANDED)
+    decision = deletion_of("PersistentVolumeClaim", entries)
+    # Had the claim been seen to change after the Pod was marked, it would have been spared.
+    claim = next(
+        entry
+        for entry in entries
+        if entry["position"] in decision["record"]["evidence"]
+        and entry["record"].get("object", {}).get("metadata", {}).get("name") == "data-ledger-2"
+    )
+    claim["record"]["object"]["metadata"]["resourceVersion"] += "0"
+    altered = write(tmp_path / "altered", header, entries)
+    marking = deletion_of("Pod", entries)  # The first decision that writes down the claim's version.
+
+    result = as_json("replay", altered, exit_code=1)
+    first = result["divergences"][0]
+    assert not result["identical"]
+    assert (first["position"], first["at"]) == (marking["position"], marking["at"])
+    assert first["recorded"] == marking["record"] != first["replayed"]
+    spared = next(found for found in result["divergences"] if found["position"] == decision["position"])
+    assert spared["replayed"]["intent"] == "abandon"
+
+    text = fleetlog("replay", altered)
+    assert text.exit_code == 1
+    for expected in (f"Position {marking['position']},", "Recorded", "Replayed", f" {claim['position']} "):
+        assert expected in text.stdout
+
+
+def test_under_other_rules_only_deletions_are_compared(tmp_path):
+    header, entries = read(STRANDED)
+    for entry in entries:
+        if entry["record"]["type"] == "started":
+            entry["record"]["rules_version"] = 0
+        elif entry["record"]["type"] == "decided":
+            entry["record"]["facts"] = {"worded": "otherwise"}
+    result = fleetlog("replay", write(tmp_path / "older", header, entries))
+    assert result.exit_code == 0
+    assert "only the deletions were compared" in result.stderr
+
+
+def test_a_recording_torn_in_a_decision_replays_with_a_warning(tmp_path):
+    header, entries = read(STRANDED)
+    torn = write(tmp_path / "torn", header, entries[: entries.index(deletion_of("Pod", entries)) + 1])
+    torn.write_bytes(torn.read_bytes()[:-20])
+    result = fleetlog("replay", torn)
+    assert result.exit_code == 0
+    assert "ends in the middle of line" in result.stderr
+
+
+@each_recording
+def test_a_log_of_the_same_records_replays_and_exports_the_same(path, tmp_path):
+    with open_source(path) as source, LogWriter(tmp_path / "log") as log:
+        log.append(list(source.entries()))
+        assert as_json("replay", tmp_path / "log") == as_json("replay", path)
+        assert fleetlog("export", tmp_path / "log", tmp_path / "out.gz", "--note", source.note).exit_code == 0
+    assert read(tmp_path / "out.gz") == read(path)
+
+
+@each_recording
+def test_timeline_spans_are_contiguous(path):
+    members = as_json("timeline", path)["members"]
+    assert [member["name"] for member in members] == ["ledger-0", "ledger-1", "ledger-2"]
+    for member in members:
+        for track in ("health", "schedule", "disk"):
+            spans = [span for span in member["spans"] if span["track"] == track]
+            assert all(earlier["end"] == later["start"] for earlier, later in pairwise(spans))
+            assert spans[-1]["end"] is None
+
+
+def test_the_timeline_tells_the_stranded_members_story():
+    [member] = as_json("timeline", STRANDED, "ledger-2")["members"]
+    refusals = [span["detail"] for span in member["spans"] if span["state"] == "unschedulable"]
+    assert any("topology spread" in text and "node affinity" in text for text in refusals)
+    assert len({span["uid"] for span in member["spans"] if span["state"] == "bound"}) == 2
+    assert not any("volume" in span["detail"] for span in member["spans"] if span["state"] == "pending")
+    assert {"replace", "delete-claim", "MemberReplaced"} <= {mark["reason"] for mark in member["marks"]}
+    table = fleetlog("timeline", STRANDED, "pod/ledger-2").stdout
+    assert "H1: delete PersistentVolumeClaim/data-ledger-2" in table
+    assert "new claim" in table
+
+
+def test_timeline_offers_the_names_that_it_knows():
+    assert len(as_json("timeline", STRANDED, "ledger")["members"]) == 3
+    result = fleetlog("timeline", STRANDED, "ledgr")
+    assert result.exit_code == 2
+    assert "/ledger" in result.stderr
+
+
+def test_a_deleted_disk_is_traced_to_its_evidence_even_from_a_checkpoint(tmp_path):
+    _, entries = read(STRANDED)
+    position = deletion_of("PersistentVolumeClaim", entries)["position"]
+    whole = as_json("show", STRANDED, position)
+    assert whole["missing_evidence"] == []
+    assert {outcome["record"]["outcome"] for outcome in whole["outcomes"]} == {"done"}
+
+    with open_source(STRANDED) as source, LogWriter(tmp_path / "pruned") as log:
+        records = list(source.entries())
+        earlier = [entry for entry in records if entry.position < position]
+        log.append([checkpoint(position - 1, earlier), *records[len(earlier) :]])
+    for path in (STRANDED, tmp_path / "pruned"):
+        evidence = fleetlog("show", path, position).stdout.partition("Evidence")[2]
+        for expected in ("Pod/ledger-0", "Pod/ledger-2", "PersistentVolumeClaim/data-ledger-2: Bound"):
+            assert expected in evidence
