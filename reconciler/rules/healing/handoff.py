@@ -62,7 +62,7 @@ def resume(scope: Scope, pod: Pod) -> Step:
         if not scope.account.acknowledged(writes.delete(pod)):
             return abandon(scope, pod, "the delete of its Pod was not acknowledged to us")
         return _step("commit", scope, cause, facts, marks.commit(pod, doomed))
-    if objection := _objection(scope, patient):
+    if objection := _objection(scope, patient, cause):
         return abandon(scope, pod, objection)
     facts["other members"] = (
         "all decided by the scheduler" if scope.volume_lost(patient.disk) else "all ready"
@@ -86,11 +86,13 @@ def _marks_are_whole(pod: Pod, doomed: Doomed, owner_uid: str) -> bool:
     return names.HANDOFF_FINALIZER in pod.metadata.finalizers and label == doomed.fleet_uid == owner_uid
 
 
-def _objection(scope: Scope, patient: Patient) -> str | None:
+def _objection(scope: Scope, patient: Patient, cause: Cause) -> str | None:
     """B12, asked of every handoff: time has passed since it began, even if no restart has."""
     others = scope.set.others(patient.member)
     if scope.volume_lost(patient.disk):
         return next((f"the scheduler has not decided member {m.name}" for m in others if not m.decided), None)
+    if cause.rule == "H4":  # No delay was served, and a Bound claim keeps its version if its volume returns.
+        return "its volume is no longer known to be gone"
     if not others:
         return "it has the fleet's only disk"
     return next((f"member {other.name} is not ready" for other in others if not other.health.ready), None)

@@ -25,5 +25,5 @@ def _candidates(scope: Scope, now: datetime, settings: Settings) -> Iterator[Ste
     for patient in scope.patients:
         yield release_claim(scope, patient)
         yield lost_volume(scope, patient)
-    yield volume_in_doubt(scope)
+    yield volume_in_doubt(scope, now)
     yield down_member(scope, now, settings)
