@@ -24,6 +24,16 @@ class Feeds(Struct):
     def heard(self, kind: str, at: datetime, *, listed: bool = False) -> None:
         self.kinds[kind] = Feed(listed or self[kind].listed, heard_at=at)
 
+    def delivered(self, kind: str, at: datetime) -> None:
+        """A watch event. After a break it may be old, with more behind it, so it proves nothing."""
+        if not self[kind].broken_by:
+            self.heard(kind, at)
+
+    def clock_stepped(self, at: datetime) -> None:
+        """Times from before the step cannot be compared with those after it."""
+        for feed in self.kinds.values():
+            feed.heard_at = at
+
     def broke(self, kind: str, cause: str) -> None:
         self.kinds.setdefault(kind, Feed()).broken_by = cause
 

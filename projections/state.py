@@ -79,6 +79,7 @@ class State:
                 self._lead(record.held)
             case records.ClockStepped():
                 self.clocks.restart(entry)
+                self.feeds.clock_stepped(entry.at)
                 self.ledger.start_afresh()
                 self._wake_all()
             case Checkpoint():
@@ -121,7 +122,7 @@ class State:
     def _observe(self, entry: Entry, observed: Observed) -> None:
         after, ref = observed.object, observed.object.ref
         if observed.source == "watch":
-            self.feeds.heard(ref.kind, entry.at)
+            self.feeds.delivered(ref.kind, entry.at)
         if self.is_late(observed):
             return
         known = self.cluster.known(ref)
@@ -138,7 +139,7 @@ class State:
 
     def _delete(self, entry: Entry, deleted: Deleted) -> None:
         if not deleted.inferred:
-            self.feeds.heard(deleted.ref.kind, entry.at)
+            self.feeds.delivered(deleted.ref.kind, entry.at)
         if self.is_late(deleted):
             return
         if known := self.cluster.known(deleted.ref):
