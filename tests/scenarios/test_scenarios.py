@@ -23,3 +23,11 @@ def test_scenario(path, pytestconfig):
 def test_the_readme_gives_every_verb():
     documented = re.findall(r"`([a-z-]+)[ `]", (HERE / "README.md").read_text(encoding="utf-8"))
     assert set(VERBS) <= set(documented)
+
+
+def test_every_rule_has_a_scenario_and_every_scenario_a_rule():
+    table = (HERE.parents[1] / "docs" / "rules.md").read_text(encoding="utf-8")
+    headers = [path.read_text(encoding="utf-8").partition("\n")[0] for path in SCENARIOS]
+    assert all(header.startswith("# Rules: ") for header in headers)
+    tested = {rule for header in headers for rule in header.removeprefix("# Rules: ").split(", ")}
+    assert tested == set(re.findall(r"^\| ([HCB]\d+) \|", table, re.MULTILINE))
