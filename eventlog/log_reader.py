@@ -88,8 +88,6 @@ class LogReader:
             entry = _decode(text or b"")
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise Damaged(self._name, f"record {position} is not valid ({error})") from error
-        if entry.at.tzinfo is None:
-            raise Damaged(self._name, f"the time of record {position} has no time zone")
         return entry
 
     def _query(self, sql: str, *parameters: int) -> list[Any]:

@@ -84,8 +84,6 @@ class RecordingReader:
             if line.endswith(b"\n") or isinstance(error, msgspec.ValidationError):
                 raise Damaged(self._name, f"line {number} is not a record ({error})") from error
             return None
-        if entry.at.tzinfo is None:
-            raise Damaged(self._name, f"the time on line {number} has no time zone")
         return entry
 
     def _lines(self) -> Generator[bytes, None, None]:

@@ -1,6 +1,5 @@
 """The record union. Tags and field names are the stored format: add to them, never rename them."""
 
-from datetime import datetime
 from typing import Any, Literal
 
 from msgspec import Raw, Struct
@@ -8,6 +7,7 @@ from msgspec import Raw, Struct
 from fleetlog.eventlog.actions import Action
 from fleetlog.eventlog.objects import Object, Ref
 from fleetlog.eventlog.objects.fleet import Replacement
+from fleetlog.eventlog.objects.meta import Time
 
 FORMAT_VERSION = 1
 
@@ -78,7 +78,7 @@ class Confirmed(_Record, frozen=True, tag="confirmed"):
     """A consistent re-read of one fleet ends here."""
 
     fleet: str
-    began: datetime
+    began: Time
     missing_volumes: tuple[str, ...] = ()  # Asked for after the claims, and not there.
     unreadable_volumes: tuple[str, ...] = ()
 
@@ -95,7 +95,7 @@ class Decided(_Record, frozen=True, tag="decided"):
     message: str = ""
     replacement: Replacement | None = None
     actions: tuple[Action, ...] = ()  # Sent in order. A failure drops the rest, unless it is an Event's.
-    wake: datetime | None = None
+    wake: Time | None = None
     facts: dict[str, str] = {}  # Each condition that the rule weighed, and its value.
     evidence: tuple[int, ...] = ()  # Positions of the records that it rests on.
 
@@ -136,7 +136,7 @@ class Entry(Struct, frozen=True):
     """A record in its place. Positions only grow, may have gaps, and are never renumbered."""
 
     position: int
-    at: datetime
+    at: Time
     record: Record
 
 

@@ -1,9 +1,8 @@
 """The two custom resources. Their specs are kept whole, and are judged by the reconciler."""
 
-from datetime import datetime
 from typing import Any
 
-from fleetlog.eventlog.objects.meta import Condition, Resource, Slim
+from fleetlog.eventlog.objects.meta import Condition, Resource, Slim, Time
 
 
 class Replacement(Slim, frozen=True):
@@ -11,7 +10,7 @@ class Replacement(Slim, frozen=True):
 
     member: str = ""
     claim: str = ""
-    due_at: datetime | None = None
+    due_at: Time | None = None
     held_by: str = ""
 
 
@@ -37,7 +36,7 @@ class FleetStatus(Slim, frozen=True):
     replica_observation_valid: bool = False
     label_selector: str = ""
     reservation: str = ""
-    blocked_since: datetime | None = None
+    blocked_since: Time | None = None
     replacement: Replacement | None = None
     capacity: CapacityStatus | None = None
     conditions: tuple[Condition, ...] = ()

@@ -1,10 +1,13 @@
 """What all kinds share. A field that no Struct in this package names never reaches the log."""
 
 from datetime import datetime
+from typing import Annotated
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 
 from fleetlog.eventlog.objects import names
+
+Time = Annotated[datetime, Meta(tz=True)]
 
 
 class Slim(Struct, frozen=True, omit_defaults=True, rename="camel", gc=False):
@@ -47,8 +50,8 @@ class Metadata(Slim, frozen=True):
     uid: str = ""
     resource_version: str = ""
     generation: int = 0
-    creation_timestamp: datetime | None = None
-    deletion_timestamp: datetime | None = None
+    creation_timestamp: Time | None = None
+    deletion_timestamp: Time | None = None
     deletion_grace_period_seconds: int | None = None
     labels: dict[str, str] = {}
     annotations: Annotations = Annotations()
@@ -83,7 +86,7 @@ class Condition(Slim, frozen=True):
     status: str = ""
     reason: str = ""
     message: str = ""
-    last_transition_time: datetime | None = None
+    last_transition_time: Time | None = None
     observed_generation: int = 0
 
     @property

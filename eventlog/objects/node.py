@@ -1,8 +1,6 @@
 """A Node: its labels, taints, room and conditions."""
 
-from datetime import datetime
-
-from fleetlog.eventlog.objects.meta import Resource, Slim
+from fleetlog.eventlog.objects.meta import Resource, Slim, Time
 
 
 class Taint(Slim, frozen=True):
@@ -19,7 +17,7 @@ class NodeSpec(Slim, frozen=True):
 class NodeCondition(Slim, frozen=True):
     type: str = ""
     status: str = ""
-    last_transition_time: datetime | None = None
+    last_transition_time: Time | None = None
 
 
 class NodeStatus(Slim, frozen=True):

@@ -1,10 +1,8 @@
 """A Pod: what decides where it can run and whether it is up. No environment, command or arguments."""
 
-from datetime import datetime
-
 from msgspec import field
 
-from fleetlog.eventlog.objects.meta import Condition, Resource, Slim
+from fleetlog.eventlog.objects.meta import Condition, Resource, Slim, Time
 from fleetlog.eventlog.objects.selectors import LabelSelector, NodeSelector
 
 
@@ -110,7 +108,7 @@ class Waiting(Slim, frozen=True):
 
 
 class Running(Slim, frozen=True):
-    started_at: datetime | None = None
+    started_at: Time | None = None
 
 
 class Terminated(Slim, frozen=True):

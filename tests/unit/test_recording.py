@@ -108,7 +108,13 @@ BAD = {
     "not UTF-8": (HEADER + tick(1).replace(b"tick", b"\xff"), Damaged, "line 2"),
     "unknown type": (HEADER + tick(1).replace(b"tick", b"tock").strip(), Damaged, "tock"),
     "out of order": (HEADER + tick(2) + tick(2), Damaged, "line 3 has position 2"),
-    "no time zone": (HEADER + tick(1, "2026-03-01T10:00:00"), Damaged, "time zone"),
+    "no time zone": (HEADER + tick(1, "2026-03-01T10:00:00"), Damaged, "timezone"),
+    "no time zone in an object": (
+        HEADER + b'{"position":1,"at":"2026-03-01T10:00:00Z","record":{"type":"observed","object":'
+        b'{"kind":"Pod","metadata":{"name":"web","creationTimestamp":"2026-03-01T10:00:00"}}}}\n',
+        Damaged,
+        "timezone",
+    ),
     "deep": (HEADER + b"[" * 100_000 + b"\n", OverLimit, "deeper than 200"),
     "bomb": (gzip.compress(HEADER + b" " * 2**25), OverLimit, "unpacks to more than 16 MiB"),
 }
