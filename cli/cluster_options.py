@@ -1,5 +1,6 @@
 """kubectl's options for choosing a cluster, for every command that reaches one."""
 
+import re
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -18,6 +19,31 @@ def cluster_options(command: Command) -> Command:
     )
     context = click.option("--context", metavar="NAME", help="The kubeconfig's context to use.")
     return kubeconfig(context(command))
+
+
+def namespace_options(command: Command) -> Command:
+    namespace = click.option(
+        "-n",
+        "--namespace",
+        metavar="NAME",
+        callback=valid_namespace,
+        help="The namespace. By default the context's own, or all of a file's.",
+    )
+    everywhere = click.option("-A", "--all-namespaces", is_flag=True, help="Every namespace.")
+    return namespace(everywhere(command))
+
+
+def valid_namespace(_context: click.Context, _option: click.Parameter, name: str | None) -> str | None:
+    """It becomes part of a URL."""
+    if name and not re.fullmatch(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", name):
+        raise click.BadParameter("a namespace has up to 63 lower-case letters, digits and hyphens.")
+    return name or None
+
+
+def default_namespace(kubeconfig: str | None, context: str | None) -> str:
+    from fleetlog.eventlog.capture.kubeconfig import context_namespace  # As in `connect`.
+
+    return context_namespace(kubeconfig, context)
 
 
 def connect(kubeconfig: str | None, context: str | None) -> Api:

@@ -21,13 +21,24 @@ output_option = click.option(
     help="The form of the result.",
 )
 
+files_option = click.option(
+    "-f",
+    "--file",
+    "files",
+    type=_FILE,
+    multiple=True,
+    metavar="FILE",
+    help="Read a log, a recording or kubectl JSON or YAML instead of the cluster. Repeat it for several "
+    "dumps; - is standard input.",
+)
+
 
 class FileCommand(click.Command):
     """A command whose first argument is FILE, which may also be given as `-f FILE`."""
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.epilog = "FILE is a log or a recording, or - for standard input."
+        self.epilog = "FILE is a log, a recording or kubectl JSON or YAML, or - for standard input."
         self.params[:0] = [
             click.Argument(["file"], type=_FILE),
             click.Option(
@@ -43,9 +54,9 @@ class FileCommand(click.Command):
 
 
 @contextmanager
-def reading(file: str) -> Iterator[Source]:
+def reading(*files: str) -> Iterator[Source]:
     """Open FILE, and pass on its warnings once it has been read."""
-    with open_source(file) as source:
+    with open_source(*files) as source:
         try:
             yield source
         finally:

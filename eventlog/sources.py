@@ -1,21 +1,25 @@
-"""Opens whatever a reader is given: a log or a recording, as a file or on standard input."""
+"""Opens whatever a reader is given: a log, a recording or kubectl output, as a file or on standard input."""
 
-import codecs
 import os
 import shutil
 import stat
 import sys
+from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from datetime import datetime
+from itertools import takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO
 
 from fleetlog.eventlog import limits
+from fleetlog.eventlog.dump_text import syntax_of
+from fleetlog.eventlog.dumps import Dump, merged, read_dump
 from fleetlog.eventlog.file_errors import Damaged, ForeignFile, OverLimit, Unreadable
 from fleetlog.eventlog.log_reader import LogReader, is_database, sidecars
 from fleetlog.eventlog.recording import GZIP_MAGIC, RecordingReader
-from fleetlog.eventlog.records import Entry
+from fleetlog.eventlog.records import Checkpoint, Entry
 
 _SQLITE_MAGIC = b"SQLite format 3\0"
 _CHUNK_BYTES = 2**20
@@ -24,14 +28,41 @@ _CHUNK_BYTES = 2**20
 class Source:
     """Entries in order, as often as they are asked for."""
 
-    def __init__(self, name: str, reader: LogReader | RecordingReader) -> None:
+    def __init__(self, name: str, reader: LogReader | RecordingReader | Dump) -> None:
         self.name = name
+        self.dump = reader if isinstance(reader, Dump) else None
         self.note = reader.note if isinstance(reader, RecordingReader) else ""
         self._reader = reader
 
     def entries(self, after: int = 0) -> Iterator[Entry]:
         with _reading(self.name):
             yield from self._reader.entries(after)
+
+    def span(self) -> tuple[datetime, datetime]:
+        """The times of the first entry and the last."""
+        first = next(self.entries(), None)
+        if first is None:
+            raise Unreadable(f"{self.name} holds no records yet.", "Check that this is the right file.")
+        skipped = self._reader.last_position - 1 if isinstance(self._reader, LogReader) else 0
+        return first.at, deque(self.entries(skipped), maxlen=1)[0].at
+
+    def entries_until(self, time: datetime | None) -> Iterator[Entry]:
+        """The fewest entries that fold to the state at a time, or at the end: from the nearest checkpoint."""
+
+        def reached(entry: Entry) -> bool:
+            return time is None or entry.at <= time
+
+        start = 1
+        if isinstance(self._reader, LogReader):
+            with _reading(self.name):
+                checkpoint = self._reader.last_checkpoint()
+                while checkpoint and not reached(checkpoint):
+                    checkpoint = self._reader.last_checkpoint(checkpoint.position - 1)
+            start = checkpoint.position if checkpoint else start
+        else:
+            for entry in takewhile(reached, self.entries()):
+                start = entry.position if isinstance(entry.record, Checkpoint) else start
+        return takewhile(reached, self.entries(start - 1))
 
     @property
     def torn(self) -> bool:
@@ -50,15 +81,30 @@ class Source:
 
 
 @contextmanager
-def open_source(path: str | os.PathLike[str]) -> Iterator[Source]:
-    """Open a log or a recording, told apart by content. `-` is standard input."""
-    given = os.fspath(path)
-    name = "Standard input" if given == "-" else given
+def open_source(path: str | os.PathLike[str], *more: str | os.PathLike[str]) -> Iterator[Source]:
+    """Open a log, a recording or kubectl output, told apart by content. `-` is standard input.
+
+    Several paths must all be kubectl output, and are read as one dump.
+    """
     with ExitStack() as stack:
-        with _reading(name):
-            file = _rereadable(given, name, stack)
-            reader = _reader(file, name, stack)
-        yield Source(name, reader)
+        sources = [_open(os.fspath(given), stack) for given in (path, *more)]
+        yield _together(sources) if more else sources[0]
+
+
+def _open(given: str, stack: ExitStack) -> Source:
+    name = "Standard input" if given == "-" else given
+    with _reading(name):
+        return Source(name, _reader(_rereadable(given, name, stack), name, stack))
+
+
+def _together(sources: list[Source]) -> Source:
+    if log := next((source for source in sources if source.dump is None), None):
+        raise Unreadable(
+            f"{log.name} is a log or a recording, and only kubectl output can be read with other files.",
+            "Give it alone.",
+        )
+    name = ", ".join(source.name for source in sources)
+    return Source(name, merged([source.dump for source in sources if source.dump]))
 
 
 def _rereadable(given: str, name: str, stack: ExitStack) -> Path:
@@ -68,15 +114,15 @@ def _rereadable(given: str, name: str, stack: ExitStack) -> Path:
         return _spool(sys.stdin.buffer, name, stack)
     path = Path(given)
     mode = path.stat().st_mode
-    if stat.S_ISDIR(mode):
-        raise Unreadable(f"{path} is a directory.", "Name a log or a recording inside it.")
-    if stat.S_ISREG(mode):
+    if stat.S_ISREG(mode) or stat.S_ISDIR(mode):
         return path
     with path.open("rb") as pipe:
         return _spool(pipe, name, stack)
 
 
-def _reader(file: Path, name: str, stack: ExitStack) -> LogReader | RecordingReader:
+def _reader(file: Path, name: str, stack: ExitStack) -> LogReader | RecordingReader | Dump:
+    if file.is_dir():
+        return read_dump(file, name)
     if file.stat().st_size == 0:
         raise Unreadable(f"{name} is empty.", "Check the command that made it, and get it again.")
     if is_database(file):
@@ -84,7 +130,10 @@ def _reader(file: Path, name: str, stack: ExitStack) -> LogReader | RecordingRea
     with file.open("rb") as stream:
         if stream.read(len(_SQLITE_MAGIC)) == _SQLITE_MAGIC:
             raise Damaged(name, "its SQLite header is not valid")
-    return RecordingReader(file, name)
+    try:
+        return RecordingReader(file, name)
+    except ForeignFile:
+        return read_dump(file, name)
 
 
 def _with_readable_wal(log: Path, stack: ExitStack) -> Path:
@@ -105,8 +154,8 @@ def _with_readable_wal(log: Path, stack: ExitStack) -> Path:
 
 def _spool(stream: IO[bytes], name: str, stack: ExitStack) -> Path:
     chunk = stream.read(_CHUNK_BYTES)
-    if chunk and not chunk.startswith((b"{", codecs.BOM_UTF8, GZIP_MAGIC, _SQLITE_MAGIC)):
-        raise ForeignFile(name)
+    if chunk and not chunk.startswith((GZIP_MAGIC, _SQLITE_MAGIC)):
+        syntax_of(chunk, name)  # Refuses an endless stream of something else before it fills the disk.
     path = _scratch(stack)
     with path.open("wb") as file:
         while chunk:

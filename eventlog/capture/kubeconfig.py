@@ -10,6 +10,8 @@ from kubernetes import client, config
 
 from fleetlog.eventlog.errors import FleetlogError
 
+_POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+
 
 class BadKubeconfig(FleetlogError):
     pass
@@ -19,8 +21,8 @@ def load_configuration(kubeconfig: str | None, context: str | None) -> Any:
     """A `kubernetes.client.Configuration`. No file is changed, and no global is set."""
     configuration = client.Configuration()
     configuration.host = ""  # The default is localhost, which nobody asked for.
-    paths = kubeconfig or os.environ.get("KUBECONFIG") or str(Path.home() / ".kube" / "config")
-    if any(Path(path).expanduser().exists() for path in paths.split(os.pathsep) if path):
+    paths = _paths(kubeconfig)
+    if _any_exists(paths):
         _load_files(configuration, paths, context)
     elif "KUBERNETES_SERVICE_HOST" in os.environ and not kubeconfig and not context:
         _load_service_account(configuration)
@@ -30,6 +32,25 @@ def load_configuration(kubeconfig: str | None, context: str | None) -> Any:
             "Name one with --kubeconfig or KUBECONFIG.",
         )
     return configuration
+
+
+def context_namespace(kubeconfig: str | None, context: str | None) -> str:
+    """The namespace that kubectl uses without -n. Call it once `load_configuration` has accepted the two."""
+    paths = _paths(kubeconfig)
+    if not _any_exists(paths):
+        own = _POD_NAMESPACE.read_text().strip() if _POD_NAMESPACE.exists() else ""
+        return os.environ.get("POD_NAMESPACE") or own or "default"
+    merged = config.kube_config.KubeConfigMerger(paths).config
+    chosen = merged["contexts"].get_with_name(context or merged["current-context"])
+    return str(chosen["context"].safe_get("namespace") or "default")
+
+
+def _paths(kubeconfig: str | None) -> str:
+    return kubeconfig or os.environ.get("KUBECONFIG") or str(Path.home() / ".kube" / "config")
+
+
+def _any_exists(paths: str) -> bool:
+    return any(Path(path).expanduser().exists() for path in paths.split(os.pathsep) if path)
 
 
 def _load_files(configuration: Any, paths: str, context: str | None) -> None:

@@ -1,0 +1,110 @@
+"""What was true at one moment, whether from the live cluster, a log, a recording or kubectl dumps."""
+
+from collections.abc import Callable, Collection
+from datetime import UTC, datetime
+from functools import wraps
+from typing import Any, Literal
+
+import click
+from msgspec import Struct
+
+from fleetlog.cli.cluster_options import cluster_options, connect, default_namespace, namespace_options
+from fleetlog.cli.options import files_option, reading
+from fleetlog.cli.times import TIME_HELP, parse_time
+from fleetlog.eventlog.capture.api import Api
+from fleetlog.eventlog.capture.survey import survey
+from fleetlog.eventlog.dumps import collector_paused
+from fleetlog.eventlog.errors import FleetlogError
+from fleetlog.eventlog.sources import Source
+from fleetlog.projections.bulk import state_of
+from fleetlog.projections.state import State
+from fleetlog.projections.times import rfc3339
+
+
+class Where(Struct, frozen=True):
+    """Where and when to look, as given on the command line. With no files, the live cluster."""
+
+    files: tuple[str, ...] = ()
+    at: str | None = None
+    namespace: str | None = None
+    all_namespaces: bool = False
+    kubeconfig: str | None = None
+    context: str | None = None
+
+
+class Moment(Struct, frozen=True):
+    state: State
+    now: datetime
+    origin: Literal["cluster", "log", "dump"]  # A recording is a log.
+    namespace: str | None  # The one asked about. None is all, which is the default for a file.
+    missing: tuple[str, ...]  # Kinds that were asked for and are not in view, for whatever reason.
+    forbidden: tuple[str, ...] = ()  # Those of them that may not be listed.
+    narrowed: dict[str, str] = {}  # Kinds that could be listed in one namespace only, and that namespace.
+    api: Api | None = None
+
+
+def where_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Adds -f, --at, -n, -A, --kubeconfig and --context, and passes them on as one argument, `where`."""
+
+    @files_option
+    @click.option("--at", metavar="TIME", help=f"The moment in a log or a recording. {TIME_HELP}")
+    @namespace_options
+    @cluster_options
+    @wraps(command)
+    def gathered(**given: Any) -> None:
+        where = Where(**{field: given.pop(field) for field in Where.__struct_fields__})
+        command(where=where, **given)
+
+    return gathered
+
+
+def load_moment(where: Where, kinds: Collection[str], *, cluster_wide: bool = True) -> Moment:
+    """Only reads. Without `cluster_wide`, a live cluster is asked for no other namespace's objects."""
+    namespace = None if where.all_namespaces else where.namespace
+    with collector_paused():
+        if not where.files:
+            return _from_cluster(where, kinds, cluster_wide or where.all_namespaces)
+        with reading(*where.files) as source:
+            if source.dump is None:
+                return _from_log(source, where.at, kinds, namespace)
+            dump = source.dump
+            if where.at is not None:
+                raise FleetlogError(
+                    f"{source.name} is kubectl output, which covers one moment, about {rfc3339(dump.at)}.",
+                    "Leave --at out, or give a log or a recording.",
+                )
+            missing = tuple(kind for kind in kinds if kind not in dump.kinds)
+            return Moment(state_of(dump.objects, dump.kinds, dump.at), dump.at, "dump", namespace, missing)
+
+
+def _from_cluster(where: Where, kinds: Collection[str], cluster_wide: bool) -> Moment:
+    if where.at is not None:
+        raise FleetlogError(
+            "--at needs a file, because a cluster does not keep its past.",
+            "Add -f with a log or a recording, or leave --at out.",
+        )
+    api = connect(where.kubeconfig, where.context)
+    namespace = where.namespace or default_namespace(where.kubeconfig, where.context)
+    seen = survey(api, kinds, namespace, cluster_wide=cluster_wide)
+    now = datetime.now(UTC)
+    return Moment(
+        state_of([(now, found) for found in seen.objects], seen.listed, now),
+        now,
+        "cluster",
+        None if where.all_namespaces else namespace,
+        tuple(kind for kind in kinds if kind not in seen.listed),
+        tuple(seen.forbidden),
+        dict.fromkeys(seen.narrowed, namespace),
+        api,
+    )
+
+
+def _from_log(source: Source, at: str | None, kinds: Collection[str], namespace: str | None) -> Moment:
+    first, last = source.span()
+    now = last if at is None else parse_time(at, first, last)
+    state = State()
+    for entry in source.entries_until(None if now == last else now):
+        state.apply(entry)
+    missing = tuple(kind for kind in kinds if state.feeds[kind].heard_at is None)
+    forbidden = tuple(kind for kind in missing if state.feeds[kind].broken_by == "forbidden")
+    return Moment(state, now, "log", namespace, missing, forbidden)
