@@ -40,11 +40,12 @@ def next_step(view: FleetView, now: datetime, settings: Settings) -> Step:
             if stuck.actions
             else stop.waking(stuck.wake)
         )
-    if stop := (
-        gates.reservation(view, spec)
-        or provisioning.support_objects(view, spec, settings)
-        or gates.pinned_runtime(spec)
-    ):
+    if stop := gates.reservation(view, spec):
+        return stop
+    support = provisioning.support_objects(view, spec, now, settings)
+    if support.actions or support.reason:
+        return support
+    if stop := gates.pinned_runtime(spec):
         return stop
     if view.workload is None:
         return provisioning.create_workload(view, spec, settings)
@@ -56,7 +57,8 @@ def next_step(view: FleetView, now: datetime, settings: Settings) -> Step:
     step = run(view, view.workload, spec, now, settings)
     if step.reason == "LifecycleProgress" or not step.reason:
         return step
-    return _still_showing_progress(view, step.noting(drift.message).waking(drift.wake, stuck.wake), now)
+    step = step.noting(support.message, drift.message).waking(support.wake, drift.wake, stuck.wake)
+    return _still_showing_progress(view, step, now)
 
 
 def _resume_handoff(view: FleetView, pod: Pod) -> Step:

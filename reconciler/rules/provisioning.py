@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Any
 
 from fleetlog.eventlog.objects.rendered import Rendered, Workload
-from fleetlog.reconciler.render.drift import compare
+from fleetlog.reconciler.render.drift import Drift, compare
 from fleetlog.reconciler.render.objects import render_support, render_workload
 from fleetlog.reconciler.render.options import RenderOptions
 from fleetlog.reconciler.render.spec import FleetSpec
@@ -17,28 +17,35 @@ from fleetlog.reconciler.settings import Settings
 ROLLING_OUT = "Rolling out one member at a time; waiting for updated, ready replicas"
 
 
-def support_objects(view: FleetView, spec: FleetSpec, settings: Settings) -> Step | None:
-    """The NetworkPolicy, the budget and the Services, which come before any Pod."""
-    missing = []
+def support_objects(view: FleetView, spec: FleetSpec, now: datetime, settings: Settings) -> Step:
+    """The NetworkPolicy, the budget and the Services. A step with no action and no reason is only a note."""
+    missing, step = [], Step("wait")
     for manifest in render_support(view.namespace, view.name, view.uid, spec, _options(settings)):
         known = view.cluster.known(writes.ref_of(manifest))
-        if known is None or not isinstance(live := known.object, Rendered):
+        if known is None or not isinstance(known.object, Rendered):
             missing.append(writes.create(manifest))
             continue
-        if not view.manages(live):
-            return blocked("InfrastructureBlocked", view.why_not_managed(live), "C6", (known.position,))
-        drift = compare(manifest, live.whole_spec)
-        if drift.fixed:
-            message = (
-                f"{_unrepaired(live, drift.fixed)}; healing and scaling wait until it is restored or deleted"
-            )
-            return blocked("InfrastructureBlocked", message, "B4", (known.position,))
-        if drift.patch:
-            return _repair(view, live, drift.patch, drift.repaired)
-    if not missing:
-        return None
-    # On a stale view this could recreate what a fleet's deletion has just removed.
-    return Step("create", actions=tuple(missing), reread=True, also_read=tuple(a.target for a in missing))
+        found = _keep_in_order(view, known.object, manifest, now)
+        if found.actions or found.reason:
+            step = found
+            break
+        step = step.noting(found.message).waking(found.wake)
+    # First, so that a blocked Service cannot leave the Pods without their NetworkPolicy.
+    if missing:
+        # On a stale view this could recreate what a fleet's deletion has just removed.
+        return Step("create", actions=tuple(missing), reread=True, also_read=tuple(a.target for a in missing))
+    return step
+
+
+def _keep_in_order(view: FleetView, live: Rendered, manifest: dict[str, Any], now: datetime) -> Step:
+    evidence = view.cluster.positions(live)
+    if not view.manages(live):
+        return blocked("InfrastructureBlocked", view.why_not_managed(live), "C6", evidence)
+    drift = compare(manifest, live.whole_spec)
+    if drift.fixed:
+        message = f"{_unrepaired(live, drift)}; healing and scaling wait until it is restored or deleted"
+        return blocked("InfrastructureBlocked", message, "B4", evidence)
+    return _repair(view, live, drift, now)
 
 
 def create_workload(view: FleetView, spec: FleetSpec, settings: Settings) -> Step:
@@ -74,31 +81,30 @@ def repair_workload(
 ) -> Step:
     """C1: the repair, which rolls by itself; or else a wait that names any drift that stays (B4)."""
     manifest = render_workload(view.namespace, view.name, view.uid, spec, _options(settings), view.applied)
-    drift = compare(manifest, workload.whole_spec)
-    wait = Step("wait", message=_unrepaired(workload, drift.fixed) if drift.fixed else "")
+    return _repair(view, workload, compare(manifest, workload.whole_spec), now)
+
+
+def _repair(view: FleetView, live: Rendered, drift: Drift, now: datetime) -> Step:
+    wait = Step("wait", message=_unrepaired(live, drift) if drift.fixed else "")
     if not drift.patch:
         return wait
-    repair = _repair(view, workload, drift.patch, drift.repaired)
-    write = repair.actions[0]
+    write, fields = writes.patch(live, {"spec": drift.patch}), ", ".join(drift.repaired)
     # Something, such as an admission webhook, keeps undoing the repair. Healing goes on between tries.
     if view.account.acknowledged(write) and (retry := retry_time(view.account, write, now)):
-        undone = f"{workload.ref.kind} {view.name} does not keep our value of {', '.join(drift.repaired)}"
-        return wait.noting(undone).waking(retry)
-    return repair
-
-
-def _repair(view: FleetView, live: Rendered, patch: dict[str, Any], fields: tuple[str, ...]) -> Step:
+        return wait.noting(f"{live.ref.kind} {live.ref.name} does not keep our value of {fields}").waking(
+            retry
+        )
     return Step(
         "repair",
         "C1" if isinstance(live, Workload) else "",
-        actions=(writes.patch(live, {"spec": patch}),),
-        facts={"object": str(live.ref), "differs in": ", ".join(fields)},
+        actions=(write,),
+        facts={"object": str(live.ref), "differs in": fields},
         evidence=view.cluster.positions(live),
     )
 
 
-def _unrepaired(live: Rendered, fields: tuple[str, ...]) -> str:
-    return f"{live.ref.kind} {live.ref.name} differs in {', '.join(fields)}, which is not rewritten"
+def _unrepaired(live: Rendered, drift: Drift) -> str:
+    return f"{live.ref.kind} {live.ref.name} differs in {', '.join(drift.fixed)}, which is not rewritten"
 
 
 def _options(settings: Settings) -> RenderOptions:
