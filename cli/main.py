@@ -16,6 +16,7 @@ from fleetlog.eventlog.errors import FleetlogError
 COMMANDS = {
     "run": "Run the controller.",
     "crds": "Print the CRDs, for `kubectl apply -f -`.",
+    "status": "Show a fleet's or StatefulSet's members, reason and next step.",
     "replay": "Recompute every decision and compare it with the recorded one.",
     "timeline": "Show each member's health, schedule and disk over time.",
     "show": "Show one record; for a decision, its evidence too.",

@@ -1,0 +1,123 @@
+"""`fleetlog status`"""
+
+import difflib
+import textwrap
+from collections.abc import Iterator
+
+import click
+from msgspec.structs import replace
+
+from fleetlog.cli.cluster_options import valid_namespace
+from fleetlog.cli.moment import Moment, Where, load_moment, where_options
+from fleetlog.cli.options import output_option
+from fleetlog.cli.output import print_json, print_line
+from fleetlog.cli.status_kubectl import Kubectl
+from fleetlog.cli.status_lease import lease_warning
+from fleetlog.cli.status_report import report_on
+from fleetlog.cli.status_text import WIDTH, print_report
+from fleetlog.cli.text import one_line, tell
+from fleetlog.eventlog.errors import FleetlogError
+from fleetlog.eventlog.objects import CelldFleet, StatefulSet
+from fleetlog.projections.times import rfc3339
+from fleetlog.reconciler.settings import Settings
+
+_SUBJECT_KINDS = ("CelldFleet", "StatefulSet")
+_KINDS = (*_SUBJECT_KINDS, "Pod", "PersistentVolumeClaim", "PersistentVolume", "Node")
+_PREFIXES = ("cf", "celldfleet", "celldfleets", "sts", "statefulset", "statefulsets", "statefulset.apps")
+_NAMES_OFFERED = 10
+
+Subject = CelldFleet | StatefulSet
+
+
+@click.command()
+@click.argument("name", required=False)
+@where_options
+@click.option(
+    "--operator-namespace",
+    metavar="NAME",
+    default=Settings().operator_namespace,
+    show_default=True,
+    callback=valid_namespace,
+    help="Where the controller's Lease is.",
+)
+@output_option
+def status(name: str | None, where: Where, operator_namespace: str, output: str) -> None:
+    """Show how each fleet or StatefulSet stands, and the next step. It only reads.
+
+    NAME is a fleet or a StatefulSet, as NAME, cf/NAME, sts/NAME or NAMESPACE/NAME.
+    """
+    prefix, _, bare = (name or "").rpartition("/")
+    if prefix and prefix not in _PREFIXES:
+        namespace = valid_namespace(click.get_current_context(), click.Argument(["name"]), prefix)
+        where = replace(where, namespace=namespace, all_namespaces=False)
+    moment = load_moment(where, _KINDS, cluster_wide=False)
+    subjects = _select(_subjects(moment), bare, moment)
+    warnings = list(_blind_spots(moment))
+    fleets = any(isinstance(subject, CelldFleet) for subject in subjects)
+    if moment.api and fleets and (warning := lease_warning(moment.api, operator_namespace, moment.now)):
+        warnings.insert(0, warning)
+    reports = [report_on(subject, moment, Kubectl(where)) for subject in subjects]
+    reports.sort(key=lambda report: (not report.replacement, report.ready >= report.desired))
+    if output == "json":
+        view = {"missing": moment.missing, "forbidden": moment.forbidden, "warnings": warnings}
+        print_json({"at": moment.now, "workloads": reports, **view})
+    else:
+        if reports and moment.origin != "cluster":
+            print_line(f"As of {rfc3339(moment.now)}")
+        for index, report in enumerate(reports):
+            if index:
+                print_line()
+            print_report(report, moment)
+    if not reports:
+        tell(f"There is no fleet or StatefulSet {_scope(moment)}. {_widen(moment)}")
+    for warning in warnings:
+        tell(textwrap.fill(one_line(f"Warning: {warning}"), WIDTH, break_on_hyphens=False))
+
+
+def _subjects(moment: Moment) -> list[Subject]:
+    cluster = moment.state.cluster
+    plain = [s for s in cluster.all(StatefulSet) if not cluster.fleet_with_uid(s.metadata.fleet_uid or "")]
+    found: list[Subject] = [*cluster.all(CelldFleet), *plain]
+    if not found and "StatefulSet" in moment.forbidden:
+        raise FleetlogError(
+            f"Listing {', '.join(moment.forbidden)} objects is forbidden {_scope(moment)}.",
+            "Choose another namespace with -n, or ask for the right to list them.",
+        )
+    wanted = [subject for subject in found if moment.namespace in (None, subject.metadata.namespace)]
+    return sorted(wanted, key=lambda subject: subject.ref)
+
+
+def _select(subjects: list[Subject], name: str, moment: Moment) -> list[Subject]:
+    chosen = [subject for subject in subjects if name in ("", subject.metadata.name)]
+    if chosen or not name:
+        return chosen
+    names = [subject.metadata.name for subject in subjects]
+    offer = difflib.get_close_matches(name, names) or names[:_NAMES_OFFERED]
+    raise FleetlogError(
+        f"No fleet or StatefulSet {_scope(moment)} is called {name}.",
+        f"Leave the name out, or choose from: {', '.join(offer)}" if offer else _widen(moment),
+    )
+
+
+def _scope(moment: Moment) -> str:
+    return f"in namespace {moment.namespace}" if moment.namespace else "in view"
+
+
+def _widen(moment: Moment) -> str:
+    if moment.origin == "dump" and all(kind in moment.missing for kind in _SUBJECT_KINDS):
+        return "Add sts, and cf for fleets, to the kinds in `kubectl get`."
+    return "Try another with -n, or -A." if moment.namespace else "Check the cluster, or the file and --at."
+
+
+def _blind_spots(moment: Moment) -> Iterator[str]:
+    if moment.forbidden:
+        yield f"Forbidden to list: {', '.join(moment.forbidden)}. What they would tell is left out."
+    for namespace in set(moment.narrowed.values()):
+        yield f"Only namespace {namespace} could be listed for: {', '.join(moment.narrowed)}."
+    # A cluster with no CRD has no fleets to miss.
+    if absent := [kind for kind in moment.missing if kind not in (*moment.forbidden, "CelldFleet")]:
+        yield f"Not in the input: {', '.join(absent)}. What they would tell is left out."
+    if moment.origin == "log":
+        feeds = moment.state.feeds
+        if broken := [kind for kind in _KINDS if kind not in moment.missing and feeds[kind].broken_by]:
+            yield f"Not being watched at this time, and so perhaps stale: {', '.join(broken)}."

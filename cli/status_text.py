@@ -1,0 +1,120 @@
+"""A report in words, within 80 columns."""
+
+import textwrap
+from datetime import datetime
+
+from fleetlog.cli.moment import Moment
+from fleetlog.cli.output import print_line, print_table
+from fleetlog.cli.status_kubectl import continued
+from fleetlog.cli.status_replacement import Announcement
+from fleetlog.cli.status_report import MemberReport, Report
+from fleetlog.cli.text import one_line
+from fleetlog.projections.times import rfc3339
+
+WIDTH = 80
+_LABEL_WIDTH = 12
+_COLOURS = {"ready": "green", "terminating": "yellow", "down": "red", "missing": "red"}
+_CAPTIONS = {
+    "hold": "To hold it:",
+    "release": "To end the hold, which starts a full delay again:",
+    "replace": "To replace it now, which deletes the disk for good:",
+}
+
+
+def print_report(report: Report, moment: Moment) -> None:
+    title = f"{report.kind} {report.namespace}/{report.name}: {report.ready} of {report.desired} ready"
+    print_line(title, bold=True)
+    if report.replacement:
+        _print_announcement(report.replacement, moment)
+    print_line()
+    _field("Reason", report.reason + (" (of an earlier spec)" if report.stale else ""))
+    _field("", report.message)
+    for ruling in report.rules:
+        _field("Healing", str(ruling))
+    if capacity := report.capacity:
+        _field("Capacity", capacity.reason)
+        _field("", capacity.message)
+        _field("", capacity.next_step)
+    if report.members:
+        _print_members(report, moment.now)
+    print_line()
+    _field("Next step", report.next_step)
+    if report.inspect:
+        _print_command(report.inspect)
+
+
+def _print_announcement(announced: Announcement, moment: Moment) -> None:
+    print_line()
+    print_line(f"Replacement announced: {announced.member} gets a fresh disk", bold=True)
+    if due := announced.due_at:
+        distance = _duration(abs((due - moment.now).total_seconds()))
+        _field("Deadline", f"{rfc3339(due)}, {f'in {distance}' if due > moment.now else f'{distance} ago'}")
+    else:
+        _field("Deadline", "none while it is held")
+    _field("Claim", announced.claim)
+    _field("Volume", " in ".join(filter(None, (announced.volume or "unknown", announced.zone))))
+    _field("Held by", str(announced.held_by or "nothing"))
+    print_line()
+    if moment.origin != "cluster":
+        print_line("This is the past. Check the live status before you paste a command.")
+    for purpose, command in announced.commands.items():
+        print_line(_CAPTIONS[purpose])
+        _print_command(command)
+
+
+def _print_members(report: Report, now: datetime) -> None:
+    places = [("MEMBER", "HEALTH", "FOR", "ZONE", "NODE"), *(_place(m, now) for m in report.members)]
+    disks = [
+        (disk.claim, disk.state, disk.zone or "-", disk.volume or "-")
+        for member in report.members
+        for disk in member.disks
+    ]
+    _print_rows(places)
+    if disks:
+        _print_rows([("DISK", "STATE", "ZONE", "VOLUME"), *disks])
+    for member in report.members:
+        if member.detail and member.detail not in report.message:
+            print_line()
+            _wrapped(f"{member.name}: {member.detail}", "  ", "    ")
+
+
+def _place(member: MemberReport, now: datetime) -> tuple[str, ...]:
+    age = _duration((now - member.since).total_seconds()) if member.since else "-"
+    nowhere = "-" if member.schedule == "none" else f"({member.schedule})"
+    return member.name, member.health, age, member.zone or "-", member.node or nowhere
+
+
+def _print_rows(rows: list[tuple[str, ...]]) -> None:
+    """Node names and volume IDs are for copying. If they do not fit, each gets a line, and stays whole."""
+    print_line()
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    if sum(widths) + 2 * len(widths) <= WIDTH:
+        print_table(rows, _COLOURS)
+        return
+    for *leading, last in rows:
+        print_line(f"  {'  '.join(map(str.ljust, leading, widths))}".rstrip())
+        print_line(f"      {last}")
+
+
+def _print_command(command: str) -> None:
+    for line in continued(command):
+        print_line(f"    {line}")
+
+
+def _field(label: str, text: str) -> None:
+    _wrapped(text, f"{label}:".ljust(_LABEL_WIDTH) if label else " " * _LABEL_WIDTH, " " * _LABEL_WIDTH)
+
+
+def _wrapped(text: str, first: str, later: str) -> None:
+    wrapper = textwrap.TextWrapper(WIDTH, first, later, break_long_words=False, break_on_hyphens=False)
+    for line in wrapper.wrap(one_line(text)):
+        print_line(line)
+
+
+def _duration(seconds: float) -> str:
+    minutes, second = divmod(max(0, int(seconds)), 60)
+    hours, minute = divmod(minutes, 60)
+    days, hour = divmod(hours, 24)
+    if hours:
+        return f"{days}d{hour}h" if days else f"{hour}h{minute}m"
+    return f"{minute}m{second}s" if minute else f"{second}s"
