@@ -21,6 +21,9 @@ def scale(view: FleetView, workload: Workload, target: int) -> Step | None:
 
 
 def _shrink(view: FleetView, workload: Workload, target: int) -> Step:
+    # If its repair keeps being undone, this policy would have Kubernetes delete the removed member's disk.
+    if workload.whole_spec.get("persistentVolumeClaimRetentionPolicy", {}).get("whenScaled") == "Delete":
+        return _wait(view, target, "C3", f"Scaling down to {target}; waiting for claims to be retained")
     # The workload's status can lag its Pods, and a removal must not add to an outage.
     if not workload.rolled_out or (view.scope and view.scope.set.down):
         waiting = "waiting for the previous change to roll out before removing a member"
