@@ -1,0 +1,92 @@
+"""What a diagnosis says. Every Struct here is plain data, ready to be printed as JSON."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from fleetlog.eventlog.objects import Ref
+
+Stage = Literal["unscheduled", "unstarted", "started"]
+
+
+class Change(Struct, frozen=True):
+    """One step of a fix.
+
+    For `patch`, `body` is a JSON merge patch. `recreate` is a patch to a field that cannot be edited, so
+    the object has to be made again. For `create`, `body` holds the fields of the new object that matter.
+    """
+
+    action: Literal["patch", "recreate", "delete", "create"]
+    target: Ref
+    body: dict[str, Any] = {}
+
+
+class Cause(Struct, frozen=True):
+    code: str
+    summary: str
+    culprits: tuple[str, ...] = ()
+    nodes: tuple[str, ...] = ()
+    fix: str | None = None
+    """This cause's part of the fix. With stacked causes, only `Diagnosis.fix` places the Pod."""
+
+
+class Fix(Struct, frozen=True):
+    """Changes that were tried on a copy of the cluster, where together they placed the Pod on `node`."""
+
+    summary: str
+    node: str
+    changes: tuple[Change, ...]
+    loses_data: bool = False
+
+
+class Noise(Struct, frozen=True):
+    """A refusal by nodes that the Pod was never meant for."""
+
+    code: str
+    summary: str
+    nodes: tuple[str, ...] = ()
+
+
+class Failure(Struct, frozen=True):
+    code: str
+    detail: str
+
+
+class NodeVerdict(Struct, frozen=True):
+    """Every check that a node fails, in the scheduler's order. None means that the Pod fits there."""
+
+    name: str
+    failures: tuple[Failure, ...]
+
+
+class Outlook(Struct, frozen=True):
+    """Whether waiting helps; None when that cannot be told."""
+
+    helps: bool | None
+    reason: str
+
+
+class Diagnosis(Struct, frozen=True):
+    pod: str
+    """`namespace/name`."""
+    stage: Stage
+    summary: str
+    """The one sentence to read first."""
+    since: datetime | None = None
+    causes: tuple[Cause, ...] = ()
+    fix: Fix | None = None
+    alternatives: tuple[Fix, ...] = ()
+    noise: tuple[Noise, ...] = ()
+    nodes: tuple[NodeVerdict, ...] = ()
+    waiting: Outlook | None = None
+    fresh_disk_helps: bool | None = None
+    """None for a Pod without a disk, and when it cannot be told."""
+    missing: tuple[str, ...] = ()
+    """Kinds that the input lacked and that bear on this Pod."""
+    hidden: dict[str, str] = {}
+    """What each missing kind hides."""
+    not_evaluated: tuple[str, ...] = ()
+    scheduler_message: str | None = None
+    disagreement: str | None = None
+    """How this evaluation differs from the scheduler's message, if it does."""
