@@ -78,7 +78,6 @@ def test_a_member_that_cannot_return_holds_a_rollout_only_until_its_replacement(
 
 def test_bucket_fleets_live_beside_a_broken_fleet_and_an_idle_one(scene):
     api = scene.api
-    scene.wait_for(lambda: not logged.decisions(scene)[-1].actions, "the first fleet to come to rest")
     idle, decided, position = scene.fleet.get(), logged.decisions(scene), logged.entries(scene)[-1].position
     add_west_nodes(api)
     broken = example("bucket")
