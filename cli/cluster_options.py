@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Callable
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import click
 
-from fleetlog.eventlog.capture.api import Api
+if TYPE_CHECKING:
+    from fleetlog.eventlog.capture.client import Client
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
@@ -46,7 +47,7 @@ def default_namespace(kubeconfig: str | None, context: str | None) -> str:
     return context_namespace(kubeconfig, context)
 
 
-def connect(kubeconfig: str | None, context: str | None) -> Api:
+def connect(kubeconfig: str | None, context: str | None) -> "Client":
     # Imported here because `kubernetes` is slow to load, and breaks the frozen clock of a replay.
     from fleetlog.eventlog.capture.client import Client
 

@@ -12,6 +12,7 @@ import click
 from fleetlog.cli.cluster_options import Command, cluster_options, connect
 from fleetlog.cli.durations import parse_duration
 from fleetlog.cli.text import one_line
+from fleetlog.eventlog.capture.probes import HttpProbes
 from fleetlog.eventlog.store import LogWriter
 from fleetlog.reconciler.controller import Controller
 from fleetlog.reconciler.live.clock import SYSTEM_CLOCK
@@ -132,7 +133,9 @@ def run(
     lease.check_access()
 
     with LogWriter(log) as writer:
-        loop = Loop(Controller(writer, settings, SYSTEM_CLOCK.now()), api, lease, SYSTEM_CLOCK)
+        loop = Loop(
+            Controller(writer, settings, SYSTEM_CLOCK.now()), api, HttpProbes(api), lease, SYSTEM_CLOCK
+        )
         _stop_on_signal(loop)
         logger.info("Started as %s, logging to %s.", lease.identity, log)
         loop.run()

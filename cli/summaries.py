@@ -5,7 +5,7 @@ from typing import assert_never
 
 import msgspec
 
-from fleetlog.eventlog import actions, objects, records
+from fleetlog.eventlog import actions, objects, readings, records
 from fleetlog.eventlog.objects.meta import Condition, condition
 from fleetlog.eventlog.objects.rendered import Workload
 from fleetlog.projections.disk import identify
@@ -32,6 +32,8 @@ def of_record(record: records.Record) -> str:
             missing = "".join(f"; volume {name} is missing" for name in record.missing_volumes)
             unreadable = "".join(f"; volume {name} is unreadable" for name in record.unreadable_volumes)
             return f"{record.fleet} re-read from {rfc3339(record.began)}{missing}{unreadable}"
+        case records.Sampled():
+            return f"{record.fleet} {_of_load(record.reading)}"
         case records.Tick():
             return "the engine decides"
         case records.Decided():
@@ -87,6 +89,27 @@ def _traits(obj: objects.Object) -> Iterator[str]:
             yield f"generation {obj.metadata.generation}{', paused' if obj.paused else ''}"
         case objects.Event():
             yield _with_detail(obj.reason, obj.message)
+
+
+def _of_load(load: readings.FleetLoad) -> str:
+    if isinstance(load.members, readings.Unknown):
+        return f"load unknown: {load.members.reason}"
+    return f"load: {'; '.join(map(_of_member_load, load.members)) or 'no Pods'}"
+
+
+def _of_member_load(member: readings.MemberLoad) -> str:
+    usage, runtime = member.usage, member.runtime
+    if isinstance(usage, readings.Unknown):
+        parts = [f"metrics unknown ({usage.reason})"]
+    else:
+        parts = [f"{usage.cpu_millicores}m CPU", f"{usage.memory_mib} MiB"]
+    if isinstance(runtime, readings.Unknown):
+        parts.append(f"/state unknown ({runtime.reason})")
+    else:
+        parts += [
+            word for word, holds in (("pressured", runtime.pressured), ("backlog", runtime.backlog)) if holds
+        ]
+    return f"{member.pod} {', '.join(parts)}"
 
 
 def _of_condition(found: Condition) -> str:

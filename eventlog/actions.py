@@ -6,6 +6,8 @@ from msgspec import Struct
 
 from fleetlog.eventlog.objects import Ref
 
+Purpose = Literal["policy", "removal"]
+
 
 class _Action(Struct, frozen=True, omit_defaults=True, tag_field="type"):
     target: Ref
@@ -56,7 +58,16 @@ class Announce(_Action, frozen=True, tag="event"):
     message: str
 
 
-Action = Confirm | Create | Patch | WriteStatus | Delete | Announce
+class Sample(_Action, frozen=True, tag="sample"):
+    """Read a fleet's load. It is done once it is handed over; the answer comes later, or never."""
+
+    uid: str
+    generation: int  # With `replicas`, what the answer will be about.
+    replicas: int
+    purpose: Purpose
+
+
+Action = Confirm | Create | Patch | WriteStatus | Delete | Announce | Sample
 
 
 def type_of(action: Action) -> str:

@@ -8,6 +8,7 @@ from fleetlog.eventlog.actions import Action
 from fleetlog.eventlog.objects import Object, Ref
 from fleetlog.eventlog.objects.fleet import Replacement
 from fleetlog.eventlog.objects.meta import Time
+from fleetlog.eventlog.readings import FleetLoad
 
 FORMAT_VERSION = 1
 
@@ -83,6 +84,13 @@ class Confirmed(_Record, frozen=True, tag="confirmed"):
     unreadable_volumes: tuple[str, ...] = ()
 
 
+class Sampled(_Record, frozen=True, tag="sampled"):
+    """Something about one fleet that no watch reports."""
+
+    fleet: str
+    reading: FleetLoad  # Stored with its tag, so that other kinds can join it.
+
+
 class Tick(_Record, frozen=True, tag="tick"):
     """The only record that makes the engine decide. Its time is the rules' `now`."""
 
@@ -125,6 +133,7 @@ Record = (
     | Interrupted
     | Alive
     | Confirmed
+    | Sampled
     | Tick
     | Decided
     | Acted

@@ -17,6 +17,7 @@ from fleetlog.eventlog.records import (
     Listed,
     Observed,
     Record,
+    Sampled,
     type_of,
 )
 
@@ -49,7 +50,7 @@ def _subject(record: Record) -> tuple[str, str, str, str]:
             return type(seen).__name__, seen.metadata.namespace, seen.metadata.name, seen.metadata.uid
         case Deleted(ref=ref, uid=uid):
             return ref.kind, ref.namespace, ref.name, uid
-        case Decided(fleet=fleet) | Acted(fleet=fleet) | Confirmed(fleet=fleet):
+        case Decided(fleet=fleet) | Acted(fleet=fleet) | Confirmed(fleet=fleet) | Sampled(fleet=fleet):
             namespace, _, name = fleet.rpartition("/")
             return CelldFleet.__name__, namespace, name, ""
         case Listed(kind=kind) | Interrupted(kind=kind) | Alive(kind=kind):

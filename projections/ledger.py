@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from fleetlog.eventlog import actions
-from fleetlog.eventlog.actions import Action, Announce, Confirm, Create
+from fleetlog.eventlog.actions import Action, Announce, Confirm, Create, Sample
 from fleetlog.eventlog.records import Acted, Confirmed, Decided, Entry, Outcome
 
 # Longer than the longest back-off, so that an attempt is not forgotten while it is being waited out.
@@ -137,7 +137,7 @@ class Ledger(Struct):
 
 def fingerprint(action: Action) -> str:
     """The same for two actions that would make the same change to the same object."""
-    if not isinstance(action, Confirm | Create | Announce):
+    if not isinstance(action, Confirm | Create | Announce | Sample):
         action = replace(action, resource_version="")
     return hashlib.sha256(msgspec.json.encode(action, order="deterministic")).hexdigest()[:16]
 

@@ -4,13 +4,14 @@ from datetime import datetime
 from typing import assert_never
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from fleetlog.eventlog import records
 from fleetlog.eventlog.errors import FleetlogError
 from fleetlog.eventlog.objects import Object
 from fleetlog.eventlog.objects.meta import version
 from fleetlog.eventlog.records import Checkpoint, Deleted, Entry, Observed, Started
+from fleetlog.projections.capacity import Samples
 from fleetlog.projections.clocks import Clocks
 from fleetlog.projections.cluster import Cluster, Known, Tombstone
 from fleetlog.projections.disk import VanishedVolumes
@@ -31,6 +32,7 @@ class Snapshot(Struct):
     clocks: Clocks
     vanished: VanishedVolumes
     ledger: Ledger
+    samples: Samples = field(default_factory=Samples)
 
 
 _decode_snapshot = msgspec.json.Decoder(Snapshot).decode
@@ -47,6 +49,7 @@ class State:
         self.clocks = Clocks()
         self.vanished = VanishedVolumes()
         self.ledger = Ledger()
+        self.samples = Samples()
         self.due: list[str] = []  # The fleets that the latest tick decides.
 
     def apply(self, entry: Entry) -> None:
@@ -60,10 +63,14 @@ class State:
                 self.due = self.ledger.take_due(entry.at)
             case records.Decided():
                 self.ledger.decide(entry, record)
+                self.samples.decide(entry, record)
             case records.Acted():
                 self.ledger.act(entry, record)
             case records.Confirmed():
                 self.ledger.confirm(entry, record)
+            case records.Sampled():
+                self.samples.receive(entry, record)
+                self.ledger.changed.add(record.fleet)
             case records.Listed(kind=kind) | records.Alive(kind=kind):
                 self._wake_all_unless_listed(kind)
                 self.feeds.heard(kind, entry.at, listed=isinstance(record, records.Listed))
@@ -81,6 +88,7 @@ class State:
                 self.clocks.restart(entry)
                 self.feeds.clock_stepped(entry.at)
                 self.ledger.start_afresh()
+                self.samples.forget_answers()
                 self._wake_all()
             case Checkpoint():
                 if self.position == 0:  # Otherwise it says what has just been folded.
@@ -102,7 +110,15 @@ class State:
     def checkpoint(self) -> Checkpoint:
         objects, tombstones = self.cluster.contents()
         snapshot = Snapshot(
-            self.run, self.leading, objects, tombstones, self.feeds, self.clocks, self.vanished, self.ledger
+            self.run,
+            self.leading,
+            objects,
+            tombstones,
+            self.feeds,
+            self.clocks,
+            self.vanished,
+            self.ledger,
+            self.samples,
         )
         return Checkpoint(msgspec.Raw(msgspec.json.encode(snapshot, order="deterministic")))
 
@@ -118,6 +134,7 @@ class State:
         self.cluster = Cluster(saved.objects, saved.tombstones)
         self.feeds, self.clocks = saved.feeds, saved.clocks
         self.vanished, self.ledger = saved.vanished, saved.ledger
+        self.samples = saved.samples
 
     def _observe(self, entry: Entry, observed: Observed) -> None:
         after, ref = observed.object, observed.object.ref
@@ -153,6 +170,7 @@ class State:
 
     def _lead(self, leading: bool) -> None:
         self.leading = leading
+        self.samples.forget_answers()
         self.ledger.close_all()
         self.ledger.start_afresh()
         self._wake_all()

@@ -1,5 +1,6 @@
 """The real API server, through the `kubernetes` package's credentials and transport, not its models."""
 
+import time
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -11,6 +12,7 @@ from kubernetes.client import ApiClient
 from kubernetes.client.exceptions import ApiException
 
 from fleetlog.eventlog.capture.api import TIMEOUT_SECONDS, Method, NoReply, Query, Reply, Silent
+from fleetlog.eventlog.capture.bounded import cut_off_at
 from fleetlog.eventlog.capture.kubeconfig import load_configuration
 
 CONNECT_SECONDS = 5.0
@@ -44,6 +46,15 @@ class Client:
             headers["Content-Type"] = "application/merge-patch+json" if patch else "application/json"
         with self._exchange(method, path, query or {}, headers, body, timeout_seconds) as response:
             return Reply(response.status, response.data)
+
+    def get_bounded(self, path: str, max_bytes: int, seconds: float) -> Reply:
+        """For an API that the server only relays. Reads at most one byte past `max_bytes`."""
+        deadline = time.monotonic() + seconds
+        with (
+            self._exchange("GET", path, {}, {}, None, seconds) as response,
+            cut_off_at(deadline, response.shutdown),
+        ):
+            return Reply(response.status, response.read(max_bytes + 1, decode_content=False))
 
     def watch(self, path: str, query: Query, timeout_seconds: float) -> Generator[bytes]:
         with self._exchange("GET", path, query, {}, None, timeout_seconds) as response:

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from fleetlog.eventlog.actions import Action, Announce, Confirm, Create, Delete, Patch, WriteStatus
+from fleetlog.eventlog.actions import Action, Announce, Confirm, Create, Delete, Patch, Sample, WriteStatus
 from fleetlog.eventlog.capture import reads
 from fleetlog.eventlog.capture.api import API_FAILURES, Api, ApiFailure, NoReply, Refused, Reply
 from fleetlog.eventlog.capture.sightings import Sighting
@@ -36,11 +36,19 @@ class Executor:
     Decisions of different fleets may run on different threads.
     """
 
-    def __init__(self, api: Api, clock: Clock, identity: str, leading: Callable[[], bool]) -> None:
+    def __init__(
+        self,
+        api: Api,
+        clock: Clock,
+        identity: str,
+        leading: Callable[[], bool],
+        sample: Callable[[Sample], None],
+    ) -> None:
         self._api = api
         self._clock = clock
         self._identity = identity
         self._leading = leading
+        self._sample = sample  # Returns at once.
         self._fresh_until: dict[str, float] = {}  # By fleet.
 
     def execute(self, position: int, decided: Decided) -> Iterator[list[Sighting]]:
@@ -56,6 +64,9 @@ class Executor:
                 result = self._confirm(action, decided.fleet, position)
             elif isinstance(action, Announce):
                 result = self._announce(action)
+            elif isinstance(action, Sample):
+                self._sample(action)
+                result = _Result("done")
             elif _destructive(action) and not self._fresh(decided.fleet):
                 result = _Result("refused", detail=f"not sent: no re-read in the last {FRESH_SECONDS:g} s")
             else:

@@ -1,4 +1,4 @@
-"""The threads around the controller, and the only place that has any.
+"""The threads around the controller, apart from the sampler's.
 
     feeds, Lease ──▶ inbox ──▶ controller.step ──▶ workers ──▶ API server
                        ▲                              │
@@ -21,6 +21,7 @@ from msgspec import Struct
 
 from fleetlog.eventlog.capture.api import API_FAILURES, Api
 from fleetlog.eventlog.capture.feed import Feed, Pause
+from fleetlog.eventlog.capture.load import Probes
 from fleetlog.eventlog.capture.sightings import Sighting
 from fleetlog.eventlog.objects.kinds import KINDS, Kind
 from fleetlog.eventlog.records import Acted, Decided, Leadership
@@ -28,6 +29,7 @@ from fleetlog.reconciler.live.clock import Clock, StepDetector
 from fleetlog.reconciler.live.executor import Executor
 from fleetlog.reconciler.live.lease import RETRY_SECONDS, Lease
 from fleetlog.reconciler.live.narration import Narrator
+from fleetlog.reconciler.live.sampler import Sampler
 
 logger = logging.getLogger(__name__)
 
@@ -62,7 +64,7 @@ class _Job(Struct, frozen=True):
 
 
 class Loop:
-    def __init__(self, core: Core, api: Api, lease: Lease, clock: Clock) -> None:
+    def __init__(self, core: Core, api: Api, probes: Probes, lease: Lease, clock: Clock) -> None:
         self._core = core
         self._api = api
         self._lease = lease
@@ -72,6 +74,7 @@ class Loop:
         self._inbox: Queue[Sequence[Sighting] | _Term] = Queue(INBOX_BATCHES)
         self._jobs: SimpleQueue[_Job | None] = SimpleQueue()  # At most one for each fleet and term.
         self._executor: Executor | None = None  # Of the term that the core believes it is in.
+        self._sampler = Sampler(api, probes, clock, lambda sampled: self._inbox.put([sampled]))
         self._stop_requested = False
         self._winding_down = threading.Event()  # Read nothing more, and begin no decision.
         self._ended = threading.Event()  # Send nothing more.
@@ -94,6 +97,7 @@ class Loop:
         finally:
             self._winding_down.set()
             self._ended.set()
+            self._sampler.close()
         self._receive_until_done([elector])
         try:
             self._lease.release()
@@ -161,7 +165,7 @@ class Loop:
         def leading() -> bool:
             return self._lease.term() == term and not self._ended.is_set()
 
-        self._executor = Executor(self._api, self._clock, self._lease.identity, leading)
+        self._executor = Executor(self._api, self._clock, self._lease.identity, leading, self._sampler.submit)
         return [*ended, Leadership(held=True)]
 
     def _spawn(self, name: str, work: Callable[[], None]) -> threading.Thread:

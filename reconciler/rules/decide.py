@@ -22,6 +22,7 @@ def decide(state: State, key: str, now: datetime, settings: Settings) -> Decided
     if fleet := state.cluster.get(CelldFleet, namespace, name):
         view = FleetView(state, fleet)
         step = _with_status(view, _cleared(view, next_step(view, now, settings), now), now)
+        step = replace(step, actions=(*step.samples, *step.actions, *step.bookkeeping))
         step = replace(step, evidence=(*state.cluster.positions(fleet), *step.evidence))
     elif marked := state.cluster.marked_pods(namespace, name):
         step = handoff.abandon(None, marked[0], "the fleet no longer exists")

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from fleetlog.eventlog.objects.rendered import Workload
 from fleetlog.reconciler.render.spec import FleetSpec
+from fleetlog.reconciler.rules.capacity.plan import Plan, plan
 from fleetlog.reconciler.rules.healing.heal import heal
 from fleetlog.reconciler.rules.provisioning import ROLLING_OUT
 from fleetlog.reconciler.rules.scaling import scale
@@ -27,13 +28,17 @@ _PRIORITY = (
 
 def run(view: FleetView, workload: Workload, spec: FleetSpec, now: datetime, settings: Settings) -> Step:
     gates = release_gates(view, workload, spec, now) if spec.ordered else None
-    scaling = scale(view, workload, spec.replicas)
+    if spec.capacity:
+        scaling = plan(view, workload, spec.replicas, spec.capacity, now)
+    else:
+        scaling = Plan(requested=scale(view, workload, spec.replicas))
     healing = heal(view.scope, now, settings) if view.scope and spec.persistent else None
-    # H5: a scale step that is due goes before any fresh disk. One that waits holds nothing up.
-    for step in (gates, scaling, healing):
+    # H5: a requested scale step that is due goes before any fresh disk. One that waits holds nothing up.
+    for step in (gates, scaling.requested, healing, scaling.automatic):
         if step and step.intent != "wait":
             return step
-    return _standing(view, workload, [step for step in (healing, gates, scaling) if step])
+    waits = (healing, gates, scaling.requested, scaling.automatic, scaling.upkeep)
+    return _standing(view, workload, [wait for wait in waits if wait])
 
 
 def _standing(view: FleetView, workload: Workload, waits: list[Step]) -> Step:
@@ -51,5 +56,8 @@ def _standing(view: FleetView, workload: Workload, waits: list[Step]) -> Step:
         replacement=next((wait.replacement for wait in waits if wait.replacement), None),
         facts={name: value for wait in waits for name, value in wait.facts.items()},
         evidence=tuple(position for wait in waits for position in wait.evidence),
+        capacity=next((wait.capacity for wait in waits if wait.capacity), None),
+        samples=tuple(sample for wait in waits for sample in wait.samples),
+        bookkeeping=tuple(write for wait in waits for write in wait.bookkeeping),
     )
     return step.noting(*(wait.message for wait in waits)).waking(*(wait.wake for wait in waits))

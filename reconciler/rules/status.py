@@ -3,15 +3,17 @@
 from datetime import datetime
 
 import msgspec
+from msgspec.structs import replace
 
 from fleetlog.eventlog.actions import Action, Announce, WriteStatus
 from fleetlog.eventlog.objects import names
-from fleetlog.eventlog.objects.fleet import FleetStatus
+from fleetlog.eventlog.objects.fleet import CapacityStatus, FleetStatus
 from fleetlog.eventlog.objects.meta import Condition, condition
 from fleetlog.projections.times import rfc3339, round_down
 from fleetlog.reconciler.render.merge_patch import merge_patch
 from fleetlog.reconciler.render.reservation import reservation_name
 from fleetlog.reconciler.rules import writes
+from fleetlog.reconciler.rules.capacity import history
 from fleetlog.reconciler.rules.step import Step
 from fleetlog.reconciler.rules.view import FleetView
 
@@ -35,6 +37,8 @@ def publish(view: FleetView, step: Step, now: datetime) -> tuple[Action, ...]:
     if new == old:
         return ()
     changes = merge_patch(msgspec.to_builtins(old), msgspec.to_builtins(new))
+    for written in changes.get("conditions", ()):
+        written.setdefault("message", "")  # The CRD requires it, and another writer's may be empty.
     write = WriteStatus(fleet.ref, view.uid, fleet.metadata.resource_version, {"status": changes})
     return (write, *filter(None, (_blocked_event(view, old, new), _scheduled_event(view, old, new))))
 
@@ -54,11 +58,16 @@ def _status(view: FleetView, step: Step, now: datetime) -> FleetStatus:
         "Deleting": view.fleet.metadata.deleting,
     }
     conditions = [_condition(view, type, value, step, now) for type, value in truths.items()]
-    conditions += [other for other in old.conditions if other.type not in (*truths, *_OBSOLETE)]
-    replicas, bucket = view.fleet.spec_field("replicas"), view.fleet.spec_field("storage", "bucket")
+    has_policy = view.fleet.spec_field("capacity") is not None
+    if has_policy:
+        conditions.append(_size_warning(view, step, now))
+    replaced = (*(ours.type for ours in conditions), *_OBSOLETE)
+    conditions += [other for other in old.conditions if other.type not in replaced]
+    bucket = view.fleet.spec_field("storage", "bucket")
+    capacity = (step.capacity or old.capacity) if has_policy else None
     return FleetStatus(
         observed_generation=view.fleet.metadata.generation,
-        desired_replicas=replicas if isinstance(replicas, int) else 0,
+        desired_replicas=_desired_replicas(view, capacity),
         applied_replicas=view.applied,
         ready_replicas=ready,
         observed_replicas=len(pods),
@@ -70,8 +79,23 @@ def _status(view: FleetView, step: Step, now: datetime) -> FleetStatus:
         reservation=old.reservation or (reservation_name(str(bucket)) if workload else ""),
         blocked_since=(old.blocked_since or now) if is_blocked else None,
         replacement=step.replacement,
+        capacity=capacity,
         conditions=tuple(conditions),
     )
+
+
+def _desired_replicas(view: FleetView, capacity: CapacityStatus | None) -> int:
+    if capacity and capacity.desired_replicas and capacity.mode in ("ScaleOut", "Automatic"):
+        return capacity.desired_replicas
+    replicas = view.fleet.spec_field("replicas")
+    return replicas if isinstance(replicas, int) else 0
+
+
+def _size_warning(view: FleetView, step: Step, now: datetime) -> Condition:
+    large = view.reservation is not None and history.stored_bytes(view.reservation) > history.WARNING_BYTES
+    message = f"The stored capacity history is {'over' if large else 'within'} half of its size limit"
+    warning = _condition(view, "OperationSizeWarning", large, step, now)
+    return replace(warning, reason="BoundedOperation", message=message)
 
 
 def _condition(view: FleetView, type: str, value: bool, step: Step, now: datetime) -> Condition:

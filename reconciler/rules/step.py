@@ -5,9 +5,9 @@ from datetime import datetime
 from msgspec import Struct
 from msgspec.structs import replace
 
-from fleetlog.eventlog.actions import Action, Delete
+from fleetlog.eventlog.actions import Action, Delete, Sample
 from fleetlog.eventlog.objects import Ref
-from fleetlog.eventlog.objects.fleet import Replacement
+from fleetlog.eventlog.objects.fleet import CapacityStatus, Replacement
 from fleetlog.projections.times import earliest
 
 
@@ -23,6 +23,9 @@ class Step(Struct, frozen=True):
     evidence: tuple[int, ...] = ()
     reread: bool = False  # Ask for a confirming read although nothing is deleted.
     also_read: tuple[Ref, ...] = ()
+    capacity: CapacityStatus | None = None  # None leaves a policy's last result in the status.
+    samples: tuple[Sample, ...] = ()  # Asked for first, since that cannot fail.
+    bookkeeping: tuple[Action, ...] = ()  # Sent last, so that a failure drops nothing else.
 
     @property
     def needs_confirmation(self) -> bool:

@@ -4,6 +4,7 @@ from functools import cached_property
 
 from fleetlog.eventlog.objects import (
     CelldFleet,
+    CelldStorageReservation,
     CustomResourceDefinition,
     Deployment,
     PersistentVolumeClaim,
@@ -16,6 +17,7 @@ from fleetlog.eventlog.objects import (
 from fleetlog.eventlog.objects.rendered import Workload
 from fleetlog.projections.members import member_set
 from fleetlog.projections.state import State
+from fleetlog.reconciler.render.reservation import reservation_name
 from fleetlog.reconciler.rules.healing.scope import Scope
 
 
@@ -80,6 +82,11 @@ class FleetView:
 
     def claim_at(self, ordinal: int) -> PersistentVolumeClaim | None:
         return self.cluster.get(PersistentVolumeClaim, self.namespace, self.claim_ref(ordinal).name)
+
+    @property
+    def reservation(self) -> CelldStorageReservation | None:
+        name = reservation_name(str(self.fleet.spec_field("storage", "bucket")))
+        return self.cluster.get(CelldStorageReservation, "", name)
 
     @property
     def crd(self) -> CustomResourceDefinition | None:

@@ -1,11 +1,12 @@
-"""Five incidents, shared by the tests, the recordings and the demo.
+"""Incidents, shared by the tests, the recordings and the demo.
 
 Each does the damage and waits for the controller's answer. None of them repairs anything.
 """
 
 from collections.abc import Callable
 
-from tests.lab import faults
+from tests.lab import changes, faults
+from tests.lab.autoscale import autoscale
 from tests.lab.fleet import MEMBERS, claim_of
 from tests.lab.objects import is_ready
 from tests.lab.scene import Scene
@@ -74,4 +75,7 @@ INCIDENTS: dict[str, Callable[[Scene], None]] = {
     "silent-node": silent_node,
     "deleted-claim": deleted_claim,
     "two-down": two_down,
+    "scale-kept-disks": changes.scale_kept_disks,
+    "rollout-held": changes.rollout_held,
+    "autoscale": autoscale,
 }

@@ -31,7 +31,7 @@ class Bench:
         self.time = VirtualTime()
         self.leading = True
         self.client = Client(str(proxy.kubeconfig))
-        self.executor = Executor(self.client, self.time.clock, "tester", lambda: self.leading)
+        self.executor = Executor(self.client, self.time.clock, "tester", lambda: self.leading, pytest.fail)
         for crd in yaml.safe_load_all(crds_yaml()):
             lab.api.apply(crd)
         self.uid = lab.wait_for(self._create_fleet, "the CRD to be served")["metadata"]["uid"]
@@ -240,7 +240,9 @@ def test_nothing_is_sent_once_the_term_is_over(bench):
 
 
 def test_a_confirm_that_outlives_its_term_confirms_nothing(bench):
-    bench.executor = Executor(bench.client, bench.time.clock, "tester", lambda: not bench.sent("GET"))
+    bench.executor = Executor(
+        bench.client, bench.time.clock, "tester", lambda: not bench.sent("GET"), pytest.fail
+    )
     assert bench.run(bench.confirm()) == [("refused", 0)]
     assert len(bench.batches[0]) == 1
 

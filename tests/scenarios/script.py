@@ -5,10 +5,10 @@ import shlex
 from datetime import datetime, time
 from functools import partial
 
-from tests.scenarios import invariants
-from tests.scenarios.verbs import VERBS
+from tests.scenarios import capacity_verbs, invariants, verbs
 from tests.scenarios.world import START, Trigger, World
 
+VERBS = verbs.VERBS | capacity_verbs.VERBS
 _LINE = re.compile(
     r"(?P<time>\d\d:\d\d(?::\d\d)?)?\s*"
     r"(?:(?P<always>always )?(?P<moment>before|after) (?P<action>[^:]+): )?(?P<commands>.*)"

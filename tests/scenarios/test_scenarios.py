@@ -3,8 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.scenarios.script import play
-from tests.scenarios.verbs import VERBS
+from tests.scenarios.script import VERBS, play
 
 HERE = Path(__file__).parent
 SCENARIOS = sorted(HERE.glob("*/*.txt"))

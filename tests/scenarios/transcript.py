@@ -1,7 +1,7 @@
 """A scenario's output: what was decided and sent, and what the cluster then shows to a person."""
 
 from fleetlog.eventlog import actions
-from fleetlog.eventlog.actions import Announce, Confirm, Delete, Patch, WriteStatus
+from fleetlog.eventlog.actions import Announce, Confirm, Delete, Patch, Sample, WriteStatus
 from fleetlog.eventlog.objects import names
 from tests.sim.statefulsets import condition, ready
 from tests.sim.store import deleting
@@ -29,6 +29,10 @@ def describe(action):
             return "status"
         case Announce():
             return f"event {action.reason}"
+        case Sample():
+            return f"sample for {action.purpose}"
+        case Patch(patch={"metadata": {"annotations": {names.CURRENT_OPERATION: _}}}):
+            return "history"
         case Delete(force=True):
             return f"force-delete {target}"
         case Patch(patch={"metadata": {"labels": {names.HANDOFF_LABEL: mark}}}):
@@ -38,12 +42,17 @@ def describe(action):
     return f"{actions.type_of(action)} {target}"
 
 
+def _routine(action):
+    return isinstance(action, WriteStatus | Announce) or describe(action) in ("history", "sample for policy")
+
+
 class Transcript:
     def __init__(self, time, store):
         self._time, self._store = time, store
         self.lines = []
         self._headings = {}  # The last of each fleet.
         self._statuses = {}
+        self._capacities = {}
         self._open = {}  # By fleet: the index of its decision's line, once it has one.
 
     def __str__(self):
@@ -56,20 +65,22 @@ class Transcript:
         """A decision that only waits is shown if it waits for something else than the last did."""
         heading = self._heading(decided)
         self._open.pop(decided.fleet, None)
-        only_waits = all(isinstance(action, WriteStatus | Announce) for action in decided.actions)
+        only_waits = all(map(_routine, decided.actions))
         if only_waits and heading != self._headings.get(decided.fleet):
             self.say(heading)
         self._headings[decided.fleet] = heading
 
     def acted(self, decided, action, acted):
         outcome = "" if acted.outcome == "done" else f" -> {acted.outcome} {acted.code or ''}".rstrip()
-        if isinstance(action, WriteStatus | Announce) and outcome:
+        if _routine(action) and outcome:
             self._detail(describe(action) + outcome)
         elif isinstance(action, WriteStatus):
             self._show_status(decided.fleet)
         elif isinstance(action, Announce):
             if acted.code != 409:
                 self._show_event(self._store.history["Event"][-1].object)
+        elif _routine(action):
+            pass
         elif decided.fleet in self._open:
             self.lines[self._open[decided.fleet]] += f", {describe(action)}{outcome}"
         else:
@@ -102,6 +113,11 @@ class Transcript:
         if announced and announced != last_announced:
             self._detail(f"replacement {announced}")
         self._statuses[fleet] = status, announced
+        result = found["status"].get("capacity")
+        capacity = result and f"capacity {result['reason']}, {result['desiredReplicas']}: {result['message']}"
+        if capacity and capacity != self._capacities.get(fleet):
+            self._detail(capacity)
+        self._capacities[fleet] = capacity
 
     def _show_event(self, event):
         """An Event that only repeats the status is shown without its message."""

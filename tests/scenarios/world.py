@@ -10,6 +10,7 @@ from tests.scenarios.transcript import Transcript, describe
 from tests.sim.api import Connection, Server
 from tests.sim.clock import Time, WallClock
 from tests.sim.cluster import Cluster
+from tests.sim.load import Probes
 from tests.sim.process import MemoryLog, Process
 
 START = datetime(2026, 1, 1, 10, tzinfo=UTC)
@@ -31,6 +32,7 @@ class World:
         self.cluster = Cluster(self.time)
         self.store = self.cluster.store
         self.connection = Connection(Server(self.store, self.time))
+        self.probes = Probes(self.store, self.time)
         self.wall = WallClock(self.time)
         self.transcript = Transcript(self.time, self.store)
         self.settings = Settings(network_policy_enforced=True)
@@ -44,7 +46,9 @@ class World:
 
     def start(self):
         self.stop()
-        self.process = Process(self.connection, self.logs[-1], self.settings, self.wall.clock, self)
+        self.process = Process(
+            self.connection, self.probes, self.logs[-1], self.settings, self.wall.clock, self
+        )
         self.process.lead(True)
 
     def stop(self):

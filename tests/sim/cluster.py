@@ -1,5 +1,6 @@
 """The rest of Kubernetes, as stand-ins that act at once. Member N always runs in zone N, modulo three."""
 
+from ipaddress import ip_address
 from typing import NamedTuple
 
 from fleetlog.eventlog.objects import names
@@ -14,6 +15,7 @@ from tests.sim.statefulsets import (
 from tests.sim.store import Store, deleting, finalizers, key
 
 ZONES = ("eu-west-1a", "eu-west-1b", "eu-west-1c")
+_FIRST_ADDRESS = ip_address("127.1.0.1")
 
 
 class Fault(NamedTuple):
@@ -32,6 +34,7 @@ class Cluster:
         self.undecided = set()  # The scheduler does not get to these.
         self.silent = set()  # Their node never confirms that they have ended.
         self.volumes_made = 0
+        self.addresses = {}  # By Pod UID. Nothing connects to them.
 
     def settle(self):
         version = None
@@ -98,8 +101,11 @@ def _run_kubelets(cluster):
                 cluster.store.delete(key(pod), grace_seconds=0)
             continue
         failure = cluster.fault(cluster.failing, pod)
-        state = {"waiting": {"reason": failure.detail}} if failure else {"running": {}}
-        status = {"phase": "Running", "containerStatuses": [{"name": "celld", "state": state}]}
+        uid, running = pod["metadata"]["uid"], {"startedAt": pod["metadata"]["creationTimestamp"]}
+        state = {"waiting": {"reason": failure.detail}} if failure else {"running": running}
+        container = {"name": "celld", "containerID": f"sim://{uid}", "state": state}
+        address = cluster.addresses.setdefault(uid, str(_FIRST_ADDRESS + len(cluster.addresses)))
+        status = {"phase": "Running", "podIP": address, "containerStatuses": [container]}
         cluster.set_condition(pod, "Ready", not failure, status)
 
 

@@ -7,8 +7,9 @@ import msgspec
 
 from fleetlog.eventlog.actions import Announce
 from fleetlog.eventlog.capture.feed import Feed, Pause
+from fleetlog.eventlog.capture.load import Observation
 from fleetlog.eventlog.objects.kinds import KINDS
-from fleetlog.eventlog.records import Checkpoint, Entry, Leadership
+from fleetlog.eventlog.records import Checkpoint, Entry, Leadership, Sampled
 from fleetlog.reconciler.controller import Controller
 from fleetlog.reconciler.live.clock import StepDetector
 from fleetlog.reconciler.live.executor import Executor
@@ -37,9 +38,10 @@ class MemoryLog:
 class Process:
     """The observer hears `decided`, and `before` and `after` each action."""
 
-    def __init__(self, api, log, settings, clock, observer):
+    def __init__(self, api, probes, log, settings, clock, observer):
         self.controller = Controller(log, settings, clock.now())
         self._api, self._clock, self._observer = api, clock, observer
+        self._probes = probes
         self._wall = StepDetector(clock)
         self._feeds = {
             name: iter(Feed(api, kind, lambda: self.controller.position, clock.monotonic))
@@ -55,7 +57,8 @@ class Process:
         def leading():
             return self._alive and self._executor is executor
 
-        executor = self._executor = Executor(self._api, self._clock, "sim", leading) if held else None
+        executor = Executor(self._api, self._clock, "sim", leading, self._sample) if held else None
+        self._executor = executor
         self._inbox.append(Leadership(held))
 
     def kill(self):
@@ -88,6 +91,11 @@ class Process:
         if wake := self.controller.next_wake:
             waits.append(wake - self._clock.now())
         return min(waits, default=None)
+
+    def _sample(self, asked):
+        if not self._probes.losing:
+            load = Observation(self._api, self._probes, self._clock, asked).take()
+            self._inbox.append(Sampled(f"{asked.target.namespace}/{asked.target.name}", load))
 
     def _act(self):
         decided, actions, outcomes = self._jobs[0]

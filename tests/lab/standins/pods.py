@@ -41,6 +41,7 @@ def _report(api: Api, pod: Object) -> None:
     if not conditions and pod["status"].get("containerStatuses", [{}])[0].get("state") == detail:
         return
     report = {"imageID": "", "ready": ready, "restartCount": 0, "state": detail}
+    report["containerID"] = f"lab://{uid(pod)}"
     containers = [
         {"name": found["name"], "image": found["image"]} | report for found in pod["spec"]["containers"]
     ]

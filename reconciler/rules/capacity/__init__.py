@@ -1,0 +1,1 @@
+"""The capacity policy: from load samples to a replica count."""
