@@ -68,7 +68,11 @@ def merged(dumps: Sequence[Dump]) -> Dump:
 def _read_folder(folder: Path) -> Dump:
     dumps = []
     for file in sorted((*folder.glob("*"), *folder.glob("*/*"))):
-        if file.name.removesuffix(".gz").endswith(_SUFFIXES) and file.is_file() and file.stat().st_size:
+        if (
+            file.name.lower().removesuffix(".gz").endswith(_SUFFIXES)
+            and file.is_file()
+            and file.stat().st_size
+        ):
             with suppress(ForeignFile):
                 dumps.append(_read_file(file, str(file)))
     if not dumps:

@@ -4,13 +4,23 @@ import json
 import os
 import subprocess
 
+import pytest
+
 from tests.lab import faults, incidents
 from tests.lab.api import NAMESPACE
 from tests.lab.baseline import OPERATOR_NAMESPACE
 from tests.lab.controller import fleetlog
 from tests.lab.fleet import MEMBERS, claim_of
+from tests.lab.scene import start_scene
 
 VICTIM = MEMBERS[2]
+
+
+@pytest.fixture
+def scene(lab, tmp_path):
+    """With a delay of two minutes, so that the controller cannot act before a command is pasted."""
+    with start_scene(lab, tmp_path / "fleetlog.db", time_scale=5) as started:
+        yield started
 
 
 def status(kubeconfig, *arguments):
