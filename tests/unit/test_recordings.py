@@ -23,6 +23,9 @@ DELETIONS = {
     "silent-node": ["Pod/ledger-2"],
     "deleted-claim": ["Pod/ledger-2"],
     "two-down": [],
+    "scale-kept-disks": [],
+    "rollout-held": ["Pod/ledger-2", "PersistentVolumeClaim/data-ledger-2"],
+    "autoscale": [],
 }
 
 # Date, time zone and hash seed. The zones are POSIX rules, which need no time zone database.
@@ -149,7 +152,7 @@ def test_a_log_of_the_same_records_replays_and_exports_the_same(path, tmp_path):
 @each_recording
 def test_timeline_spans_are_contiguous(path):
     members = as_json("timeline", path)["members"]
-    assert [member["name"] for member in members] == ["ledger-0", "ledger-1", "ledger-2"]
+    assert [member["name"] for member in members][:3] == ["ledger-0", "ledger-1", "ledger-2"]
     for member in members:
         for track in ("health", "schedule", "disk"):
             spans = [span for span in member["spans"] if span["track"] == track]
