@@ -8,10 +8,10 @@ demo: $(READY)  ## Strand a disk on a real control plane, heal it, replay the lo
 	@$(BIN)/python -m tests.lab.demo
 
 test: $(READY)  ## Every test, the lab's included
-	$(BIN)/pytest
+	$(BIN)/pytest -n 4 --dist worksteal
 
 test-offline: $(READY)  ## The tests that need no control plane
-	$(BIN)/pytest -m "not lab"
+	$(BIN)/pytest -n 2 -m "not lab"
 
 lint: $(READY)
 	$(BIN)/ruff check .
