@@ -95,6 +95,15 @@ class Tick(_Record, frozen=True, tag="tick"):
     """The only record that makes the engine decide. Its time is the rules' `now`."""
 
 
+class Withheld(Struct, frozen=True, omit_defaults=True):
+    """A step that a dry run would have taken. Nothing ever sends it."""
+
+    intent: str
+    actions: tuple[Action, ...]
+    rule: str = ""
+    facts: dict[str, str] = {}
+
+
 class Decided(_Record, frozen=True, tag="decided"):
     fleet: str  # NAMESPACE/NAME
     intent: str
@@ -106,6 +115,7 @@ class Decided(_Record, frozen=True, tag="decided"):
     wake: Time | None = None
     facts: dict[str, str] = {}  # Each condition that the rule weighed, and its value.
     evidence: tuple[int, ...] = ()  # Positions of the records that it rests on.
+    withheld: tuple[Withheld, ...] = ()  # In a dry run, in place of `actions`.
 
 
 class Acted(_Record, frozen=True, tag="acted"):

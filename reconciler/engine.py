@@ -1,6 +1,8 @@
 """The engine takes records and gives decisions. It cannot tell a cluster from a file or a simulator."""
 
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
@@ -9,6 +11,7 @@ from fleetlog.eventlog.errors import FleetlogError
 from fleetlog.eventlog.records import Checkpoint, Decided, Entry, Started, Tick
 from fleetlog.projections.state import State
 from fleetlog.reconciler.rules.decide import decide
+from fleetlog.reconciler.rules.shadow import decide_in_shadow
 from fleetlog.reconciler.settings import Settings
 
 # Until these have been listed in this run, an object's absence means nothing.
@@ -27,38 +30,49 @@ _RETRY_AFTER_A_BUG = timedelta(minutes=1)
 
 
 class Engine:
-    def __init__(self) -> None:
+    def __init__(
+        self, changes: Mapping[str, Any] | None = None, required: Sequence[str] = REQUIRED_KINDS
+    ) -> None:
+        """Only a replay gives arguments: settings that override the log's, and the kinds that it has."""
         self.state = State()
-        self.settings = Settings()
+        self._changes = changes or {}
+        self._required = required
+        self.settings = replace(Settings(), **self._changes)
 
     def fold(self, entry: Entry) -> None:
         self.state.apply(entry)
         if isinstance(entry.record, Started | Checkpoint) and self.state.run:
-            self.settings = _settings_of(self.state.run, entry.position)
+            self.settings = replace(_settings_of(self.state.run, entry.position), **self._changes)
 
     def tick(self, entry: Entry) -> list[Decided]:
         """Fold a tick and decide. The decisions take effect only when they come back as records."""
         assert isinstance(entry.record, Tick)
         self.fold(entry)
-        decisions = (self._decide(fleet, entry.at) for fleet in self.state.due)
+        decisions = (self.decide(fleet, entry.at) for fleet in self.state.due)
         return [decided for decided in decisions if self._worth_storing(decided)]
 
     @property
     def unlisted(self) -> list[str]:
-        return [kind for kind in REQUIRED_KINDS if not self.state.feeds[kind].listed]
+        return [kind for kind in self._required if not self.state.feeds[kind].listed]
+
+    @property
+    def deciding(self) -> bool:
+        """A dry run needs no Lease, because its decisions have no actions."""
+        return (self.state.leading or self.settings.dry_run) and not self.unlisted
 
     def next_tick(self, now: datetime) -> datetime | None:
         """When a fleet is next to be decided, unless another record comes first."""
         ledger = self.state.ledger
-        if not self.state.leading or self.unlisted:
+        if not self.deciding:
             return None
         if any(ledger[fleet].awaiting is None for fleet in ledger.changed):
             return now
         return min(ledger.wakes.values(), default=None)
 
-    def _decide(self, fleet: str, now: datetime) -> Decided:
+    def decide(self, fleet: str, now: datetime) -> Decided:
+        rules = decide_in_shadow if self.settings.dry_run else decide
         try:
-            return decide(self.state, fleet, now, self.settings)
+            return rules(self.state, fleet, now, self.settings)
         except Exception as error:  # A bug that one fleet provokes must not stop the others.
             facts = {"error": f"{type(error).__name__}: {error}"}
             return Decided(fleet, "fail", wake=now + _RETRY_AFTER_A_BUG, facts=facts)

@@ -1,8 +1,11 @@
-"""Feed a log to the engine under a frozen clock, and compare its decisions with the recorded ones."""
+"""Feed a log to the engine under a frozen clock: verify its decisions, shadow it, or ask what if."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import datetime
+from itertools import takewhile
+from typing import Any, Literal
 
 import freezegun
 import msgspec
@@ -12,7 +15,10 @@ from fleetlog.eventlog.actions import Action, Delete
 from fleetlog.eventlog.records import Decided, Entry, Tick
 from fleetlog.eventlog.sources import Source
 from fleetlog.reconciler.engine import Engine
+from fleetlog.reconciler.intents import Intent, new_intents
 from fleetlog.reconciler.settings import RULES_VERSION
+from fleetlog.reconciler.shadow import Shadow, shadow_of, with_decisions
+from fleetlog.reconciler.what_if import Divergence, WhatIf
 
 _encode = msgspec.json.Encoder(order="deterministic").encode
 
@@ -23,30 +29,101 @@ class ReplayedAction(Struct, frozen=True):
     action: Action
 
 
-class Divergence(Struct, frozen=True):
-    at: datetime
-    fleet: str
-    position: int  # Of the recorded decision, or of the tick if none was recorded.
-    recorded: Decided | None
-    replayed: Decided | None
-
-
 class Replay(Struct):
+    mode: Literal["verify", "shadow", "what-if"] = "verify"
     records: int = 0
     decisions: int = 0
     digest: str = ""  # Of the replayed decisions.
     actions: list[ReplayedAction] = []
     divergences: list[Divergence] = []
     other_rules: set[int] = set()  # Rules versions under which only the deletions were compared.
+    intents: list[Intent] = []  # What a shadow or a dry run would have done.
+    latest: dict[str, Decided] = {}  # Each fleet's last replayed decision.
+    shadow: Shadow | None = None  # If the log has no decisions of its own.
 
     @property
     def identical(self) -> bool:
         return not self.divergences
 
 
+def replay(
+    source: Source,
+    changes: Mapping[str, Any] | None = None,
+    until: datetime | None = None,
+    reached: Callable[[datetime], None] = lambda _: None,
+) -> Replay:
+    """What-if if settings are changed; otherwise verify, or shadow if there is nothing to verify."""
+    shadow = shadow_of(source.entries())
+    tally = _Tally(Replay("what-if" if changes else "shadow" if shadow else "verify", shadow=shadow))
+    entries = _read(source, until, tally.result, reached)
+    if shadow:
+        entries = with_decisions(entries, shadow.engine({}), until)
+    with _frozen_clock(entries) as timed:
+        if changes:
+            what_if = WhatIf(shadow.engine(changes) if shadow else Engine(changes), tally.add)
+            what_if.follow(timed, until)
+            tally.result.divergences = list(what_if.divergences.values())
+        elif shadow:
+            for entry in timed:
+                if isinstance(entry.record, Decided):
+                    tally.add(entry.at, entry.position, entry.record)
+        else:
+            _verify(source, timed, tally)
+    return tally.close()
+
+
 def verify(source: Source) -> Replay:
+    tally = _Tally(Replay())
+    with _frozen_clock(_read(source, None, tally.result, lambda _: None)) as entries:
+        _verify(source, entries, tally)
+    return tally.close()
+
+
+@contextmanager
+def _frozen_clock(entries: Iterable[Entry]) -> Iterator[Iterator[Entry]]:
+    """No rule reads a clock. Moving a frozen one to each tick keeps a rule which did repeatable."""
+    with freezegun.freeze_time("2000-01-01", ignore=["kubernetes", "rich"]) as clock:
+
+        def moving() -> Iterator[Entry]:
+            for entry in entries:
+                if isinstance(entry.record, Tick):
+                    clock.move_to(entry.at)
+                yield entry
+
+        yield moving()
+
+
+class _Tally:
+    def __init__(self, result: Replay) -> None:
+        self.result = result
+        self._digest = hashlib.sha256()
+
+    def add(self, at: datetime, position: int, decided: Decided) -> None:
+        result, fleet = self.result, decided.fleet
+        self._digest.update(_encode((at, decided)))
+        result.decisions += 1
+        result.actions += [ReplayedAction(at, fleet, action) for action in decided.actions]
+        for step in new_intents(decided, result.latest.get(fleet)):
+            result.intents.append(Intent(at, fleet, position, step, decided.evidence))
+        result.latest[fleet] = decided
+
+    def close(self) -> Replay:
+        self.result.digest = self._digest.hexdigest()
+        return self.result
+
+
+def _read(
+    source: Source, until: datetime | None, result: Replay, reached: Callable[[datetime], None]
+) -> Iterator[Entry]:
+    for entry in takewhile(lambda entry: until is None or entry.at <= until, source.entries()):
+        result.records += 1
+        reached(entry.at)
+        yield entry
+
+
+def _verify(source: Source, entries: Iterable[Entry], tally: _Tally) -> None:
     """The fold takes the recorded decisions, so one difference does not make all later ones differ."""
-    result, engine, digest = Replay(), Engine(), hashlib.sha256()
+    result, engine = tally.result, Engine()
     unmatched: dict[str, Divergence] = {}  # Replayed at the last tick, and not yet found recorded.
 
     def compare(pair: Divergence) -> None:
@@ -62,40 +139,23 @@ def verify(source: Source) -> Replay:
             compare(pair)
         unmatched.clear()
 
-    # No rule reads a clock. Freezing it makes sure that a rule which did would still replay the same.
-    with freezegun.freeze_time("2000-01-01", ignore=["kubernetes"]) as clock:
-        for entry in _counted(source, result):
-            record = entry.record
-            if isinstance(record, Decided):
-                ours = unmatched.pop(record.fleet, None)
-                compare(
-                    Divergence(
-                        entry.at, record.fleet, entry.position, record, ours.replayed if ours else None
-                    )
-                )
-            elif unmatched:
-                close_tick()
-            if not isinstance(record, Tick):
-                engine.fold(entry)
-                continue
-            clock.move_to(entry.at)
-            for decided in engine.tick(entry):
-                unmatched[decided.fleet] = Divergence(entry.at, decided.fleet, entry.position, None, decided)
-                digest.update(_encode((entry.at, decided)))
-                result.decisions += 1
-                result.actions += [
-                    ReplayedAction(entry.at, decided.fleet, action) for action in decided.actions
-                ]
-        if not source.torn:  # The torn line may have been the decision.
+    for entry in entries:
+        record = entry.record
+        if isinstance(record, Decided):
+            ours = unmatched.pop(record.fleet, None)
+            compare(
+                Divergence(entry.at, record.fleet, entry.position, record, ours.replayed if ours else None)
+            )
+        elif unmatched:
             close_tick()
-    result.digest = digest.hexdigest()
-    return result
-
-
-def _counted(source: Source, result: Replay) -> Iterator[Entry]:
-    for entry in source.entries():
-        result.records += 1
-        yield entry
+        if not isinstance(record, Tick):
+            engine.fold(entry)
+            continue
+        for decided in engine.tick(entry):
+            unmatched[decided.fleet] = Divergence(entry.at, decided.fleet, entry.position, None, decided)
+            tally.add(entry.at, entry.position, decided)
+    if not source.torn:  # The torn line may have been the decision.
+        close_tick()
 
 
 def _deletions(decided: Decided | None) -> bytes:

@@ -1,10 +1,12 @@
 """The rules in order of priority. The first that has something to do or to report ends the pass."""
 
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
 from fleetlog.eventlog.objects import Pod
+from fleetlog.reconciler.render.spec import FleetSpec
 from fleetlog.reconciler.render.validation import InvalidSpec, parse_spec
 from fleetlog.reconciler.rules import gates, provisioning
 from fleetlog.reconciler.rules.deletion import delete_fleet
@@ -19,46 +21,57 @@ _PROGRESS_SHOWN_FOR = timedelta(seconds=5)
 
 
 def next_step(view: FleetView, now: datetime, settings: Settings) -> Step:
+    return next(steps(view, now, settings))
+
+
+def steps(view: FleetView, now: datetime, settings: Settings) -> Iterator[Step]:
+    """Only the first may be taken. A shadow, which takes none, reads on to see what lies behind a chore."""
     if marked := view.cluster.marked_pods(view.namespace, view.name):
-        return _resume_handoff(view, marked[0])
-    if view.ending:
-        return delete_fleet(view, now, settings)
-    if untouched := gates.unsupported(view):
-        return untouched
-    try:
-        spec = parse_spec(view.name, view.fleet.spec)
-    except InvalidSpec as error:
-        return blocked("InvalidConfiguration", str(error))
-    if stop := gates.finalizer(view) or gates.paused(view) or gates.isolation(settings):
-        return stop
+        yield _resume_handoff(view, marked[0])
+    elif view.ending:
+        yield delete_fleet(view, now, settings)
+    elif untouched := gates.unsupported(view):
+        yield untouched
+    else:
+        try:
+            spec = parse_spec(view.name, view.fleet.spec)
+        except InvalidSpec as error:
+            yield blocked("InvalidConfiguration", str(error))
+        else:
+            yield from _upkeep(view, spec, now, settings)
+
+
+def _upkeep(view: FleetView, spec: FleetSpec, now: datetime, settings: Settings) -> Iterator[Step]:
+    yield from filter(None, (gates.finalizer(view), gates.paused(view), gates.isolation(settings)))
 
     stuck = force_delete(view.scope, now, settings) if view.scope and view.workload else Step("wait")
-    if stop := gates.service_account(view, spec) or gates.storage_class(view, spec, settings):
+    for stop in filter(None, (gates.service_account(view, spec), gates.storage_class(view, spec, settings))):
         # B4: neither stops H6. The status keeps naming what is missing, and the Event tells the rest.
-        return (
+        yield (
             replace(stuck, reason=stop.reason, message=stop.message)
             if stuck.actions
             else stop.waking(stuck.wake)
         )
-    if stop := gates.reservation(view, spec):
-        return stop
+    if reserving := gates.reservation(view, spec):
+        yield reserving
     support = provisioning.support_objects(view, spec, now, settings)
     if support.actions or support.reason:
-        return support
-    if stop := gates.pinned_runtime(spec):
-        return stop
+        yield support
+    if unpinned := gates.pinned_runtime(spec):
+        yield unpinned
     if view.workload is None:
-        return provisioning.create_workload(view, spec, settings)
+        yield provisioning.create_workload(view, spec, settings)
+        return
     drift = provisioning.repair_workload(view, view.workload, spec, now, settings)
     if drift.actions:
-        return drift
+        yield drift
     if stuck.actions:
-        return stuck
+        yield stuck
     step = run(view, view.workload, spec, now, settings)
-    if step.reason == "LifecycleProgress" or not step.reason:
-        return step
-    step = step.noting(support.message, drift.message).waking(support.wake, drift.wake, stuck.wake)
-    return _still_showing_progress(view, step, now)
+    if step.reason not in ("LifecycleProgress", ""):
+        step = step.noting(support.message, drift.message).waking(support.wake, drift.wake, stuck.wake)
+        step = _still_showing_progress(view, step, now)
+    yield step
 
 
 def _resume_handoff(view: FleetView, pod: Pod) -> Step:

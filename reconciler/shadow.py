@@ -1,0 +1,102 @@
+"""Shadow replay: give a log without decisions the ticks and decisions that a dry run would have added."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime, timedelta
+from typing import Any
+
+from msgspec import Struct
+
+from fleetlog.eventlog.objects import CelldFleet
+from fleetlog.eventlog.records import (
+    Checkpoint,
+    ClockStepped,
+    Decided,
+    Entry,
+    Leadership,
+    Listed,
+    Observed,
+    Started,
+    Tick,
+)
+from fleetlog.projections.state import State
+from fleetlog.reconciler.engine import REQUIRED_KINDS, Engine
+
+# A running recorder hears from its feeds every few minutes. After this long, it was not running.
+_LONGEST_SILENCE = timedelta(hours=1)
+_NEEDED = ("CelldFleet", "Pod")
+
+
+class Shadow(Struct, frozen=True):
+    """What a log without decisions offers to decide from."""
+
+    listed: frozenset[str]
+    has_settings: bool
+    has_fleets: bool
+
+    @property
+    def missing(self) -> list[str]:
+        """Kinds that the rules read and the file lacks."""
+        read = (*REQUIRED_KINDS, "PersistentVolume", "ServiceAccount", "StorageClass")
+        return sorted(set(read) - self.listed)
+
+    def engine(self, changes: Mapping[str, Any]) -> Engine:
+        assumed = {} if self.has_settings else {"network_policy_enforced": True}
+        required = [kind for kind in REQUIRED_KINDS if kind in self.listed or kind in _NEEDED]
+        return Engine({**assumed, **changes, "dry_run": True}, required)
+
+
+def shadow_of(entries: Iterable[Entry]) -> Shadow | None:
+    """None if the log has decisions of its own."""
+    listed: set[str] = set()
+    has_settings = has_fleets = False
+    for index, entry in enumerate(entries):
+        match entry.record:
+            case Tick() | Decided() | Leadership(held=True):
+                return None
+            case Listed(kind=kind):
+                listed.add(kind)
+            case Observed(object=CelldFleet()):
+                has_fleets = True
+            case Started() as run:
+                has_settings |= _is_a_controller(run)
+            case Checkpoint() if index == 0:
+                state = State()
+                state.apply(entry)
+                if state.leading:
+                    return None
+                listed.update(kind for kind, feed in state.feeds.kinds.items() if feed.listed)
+                has_settings, has_fleets = _is_a_controller(state.run), any(state.cluster.all(CelldFleet))
+    return Shadow(frozenset(listed), has_settings, has_fleets)
+
+
+def with_decisions(entries: Iterable[Entry], engine: Engine, until: datetime | None) -> Iterator[Entry]:
+    """The entries, and after each batch and at each wake time a tick with its decisions.
+
+    An added entry shares the position of the last real one, so that evidence still points into the file.
+    """
+    for entry in entries:
+        unwatched = isinstance(entry.record, Started | ClockStepped)
+        if engine.state.at is not None and entry.at != engine.state.at:
+            yield from _ticks(engine, None if unwatched else entry.at - timedelta.resolution)
+        engine.fold(entry)
+        yield entry
+    yield from _ticks(engine, until)
+
+
+def _ticks(engine: Engine, watched_until: datetime | None) -> Iterator[Entry]:
+    began = now = engine.state.at
+    if began is None or now is None:
+        return
+    watched = min(watched_until - began, _LONGEST_SILENCE) if watched_until else timedelta()
+    while (due := engine.next_tick(now)) and (now := max(due, now)) - began <= max(watched, timedelta()):
+        tick = Entry(engine.state.position, now, Tick())
+        decisions = [Entry(tick.position, now, decided) for decided in engine.tick(tick)]
+        yield tick
+        for decision in decisions:
+            engine.fold(decision)
+            yield decision
+        now += timedelta.resolution  # Whatever a rule asks for, time moves on.
+
+
+def _is_a_controller(run: Started | None) -> bool:
+    return run is not None and "network_policy_enforced" in run.settings
