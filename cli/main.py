@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
+from keyword import iskeyword
 from typing import Any
 
 import click
@@ -20,7 +21,9 @@ COMMANDS = {
     "replay": "Recompute every decision and compare it with the recorded one.",
     "timeline": "Show each member's health, schedule and disk over time.",
     "show": "Show one record; for a decision, its evidence too.",
-    "export": "Copy a log to a recording that stands alone.",
+    "record": "Record any cluster, read-only.",
+    "import": "Turn kubectl JSON or YAML into a log.",
+    "export": "Copy a log, or a part of it, to a recording that stands alone.",
 }
 
 _FAILED = 2
@@ -33,7 +36,8 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = getattr(import_module(f"fleetlog.cli.{cmd_name}"), cmd_name)
+        name = f"{cmd_name}_" if iskeyword(cmd_name) else cmd_name
+        command: click.Command = getattr(import_module(f"fleetlog.cli.{name}"), name)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -20,7 +20,7 @@ class NotALog(FleetlogError):
     def __init__(self, name: str) -> None:
         super().__init__(
             f"{name} exists and is not a fleetlog log, so it was left as it is.",
-            "Give --log the path of a log, or a new path. A recording cannot be appended to.",
+            "Give the path of a log, or a new path.",
         )
 
 
@@ -52,7 +52,7 @@ class LogInUse(FleetlogError):
     def __init__(self, name: str) -> None:
         super().__init__(
             f"Another process is writing to {name}, and a log has only one writer.",
-            "Stop that process, or give this one a log of its own with --log.",
+            "Stop that process, or give this one a log of its own.",
         )
 
 
@@ -60,7 +60,7 @@ class LogUnwritable(FleetlogError):
     def __init__(self, name: str, detail: str) -> None:
         super().__init__(
             f"Cannot write to the log {name}: {detail}.",
-            "Check that its directory exists, is writable and has room, or choose another with --log.",
+            "Check that its directory exists, is writable and has room, or choose another path.",
         )
 
 

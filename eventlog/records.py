@@ -29,6 +29,10 @@ class Started(_Record, frozen=True, tag="started"):
     settings: dict[str, Any]
 
 
+class Stopped(_Record, frozen=True, tag="stopped"):
+    """A recorder ended cleanly, and was watching until now."""
+
+
 class Leadership(_Record, frozen=True, tag="leadership"):
     held: bool
 
@@ -58,6 +62,7 @@ class Listed(_Record, frozen=True, tag="listed"):
 
     kind: str
     resource_version: str
+    namespace: str = ""  # If set, no other was listed or is watched.
 
 
 class Interrupted(_Record, frozen=True, tag="interrupted"):
@@ -135,6 +140,7 @@ class Checkpoint(_Record, frozen=True, tag="checkpoint"):
 
 Record = (
     Started
+    | Stopped
     | Leadership
     | ClockStepped
     | Observed

@@ -8,12 +8,13 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import datetime
+from importlib.resources import as_file
 from itertools import takewhile
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO
 
-from fleetlog.eventlog import limits
+from fleetlog.eventlog import limits, samples
 from fleetlog.eventlog.dump_text import syntax_of
 from fleetlog.eventlog.dumps import Dump, merged, read_dump
 from fleetlog.eventlog.file_errors import Damaged, ForeignFile, OverLimit, Unreadable
@@ -64,6 +65,11 @@ class Source:
                 start = entry.position if isinstance(entry.record, Checkpoint) else start
         return takewhile(reached, self.entries(start - 1))
 
+    def checkpoint_before(self, time: datetime) -> int:
+        """The position from which a fold reaches that time soonest."""
+        first = next(self.entries_until(time), None)
+        return first.position if first else 1
+
     @property
     def torn(self) -> bool:
         """Whether the last line was cut short. Known once the entries have been read to the end."""
@@ -84,7 +90,7 @@ class Source:
 def open_source(path: str | os.PathLike[str], *more: str | os.PathLike[str]) -> Iterator[Source]:
     """Open a log, a recording or kubectl output, told apart by content. `-` is standard input.
 
-    Several paths must all be kubectl output, and are read as one dump.
+    `sample:NAME` is a shipped recording. Several paths must all be kubectl output, and are read as one dump.
     """
     with ExitStack() as stack:
         sources = [_open(os.fspath(given), stack) for given in (path, *more)]
@@ -112,6 +118,8 @@ def _rereadable(given: str, name: str, stack: ExitStack) -> Path:
         if sys.stdin is None or sys.stdin.isatty():
             raise Unreadable("Nothing is piped to standard input.", "Pipe a recording in, or name a file.")
         return _spool(sys.stdin.buffer, name, stack)
+    if given.startswith(samples.PREFIX):
+        return stack.enter_context(as_file(samples.sample(given)))
     path = Path(given)
     mode = path.stat().st_mode
     if stat.S_ISREG(mode) or stat.S_ISDIR(mode):

@@ -9,6 +9,11 @@ class Feed(Struct, omit_defaults=True):
     listed: bool = False  # In this run.
     broken_by: str = ""  # The cause, while changes may be going unseen.
     heard_at: datetime | None = None
+    namespace: str = ""  # If set, the latest list was of this one alone.
+
+    def covers(self, namespace: str) -> bool:
+        """If not, what the log holds of that namespace is left from an earlier run, and may be stale."""
+        return self.namespace in ("", namespace)
 
     def current_until(self, now: datetime) -> datetime | None:
         """The last moment at which no change to this kind had been missed."""
@@ -22,7 +27,7 @@ class Feeds(Struct):
         return self.kinds.get(kind) or Feed()
 
     def heard(self, kind: str, at: datetime, *, listed: bool = False) -> None:
-        self.kinds[kind] = Feed(listed or self[kind].listed, heard_at=at)
+        self.kinds[kind] = Feed(listed or self[kind].listed, heard_at=at, namespace=self[kind].namespace)
 
     def delivered(self, kind: str, at: datetime) -> None:
         """A watch event. After a break it may be old, with more behind it, so it proves nothing."""
@@ -38,4 +43,6 @@ class Feeds(Struct):
         self.kinds.setdefault(kind, Feed()).broken_by = cause
 
     def restart(self) -> None:
-        self.kinds = {kind: Feed(heard_at=feed.heard_at) for kind, feed in self.kinds.items()}
+        self.kinds = {
+            kind: Feed(heard_at=feed.heard_at, namespace=feed.namespace) for kind, feed in self.kinds.items()
+        }

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from fleetlog.eventlog.capture.sightings import Listing, Lookup, Sighting
 from fleetlog.eventlog.objects import CelldFleet, CelldStorageReservation, Object, Pod, Ref
 from fleetlog.eventlog.objects.meta import version
+from fleetlog.eventlog.quotations import without_quotations
 from fleetlog.eventlog.records import Deleted, Listed, Observed, Record, Source
 from fleetlog.projections.cluster import has_handoff_mark
 from fleetlog.projections.state import State
@@ -33,11 +34,11 @@ def news(sighting: Sighting, state: State) -> Iterator[Record]:
 def _listed(listing: Listing, state: State) -> Iterator[Record]:
     present = {obj.ref for obj in listing.objects} | set(listing.undecodable)
     for ref in state.cluster.refs(listing.kind):
-        if ref not in present:
+        if ref not in present and listing.namespace in ("", ref.namespace):
             yield from _absent(ref, listing.resource_version, listing.after, state)
     for obj in listing.objects:
         yield from _present(obj, "list", listing.after, state)
-    yield Listed(listing.kind, listing.resource_version)
+    yield Listed(listing.kind, listing.resource_version, listing.namespace)
 
 
 def _absent(ref: Ref, resource_version: str, after: int, state: State) -> Iterator[Record]:
@@ -58,7 +59,8 @@ def _overtaken(ref: Ref, resource_version: str, after: int, state: State) -> boo
 
 
 def _changed(observed: Observed, state: State) -> Iterator[Record]:
-    new = observed.object
+    new = without_quotations(observed.object)
+    observed = replace(observed, object=new)
     known = state.cluster.known(new.ref)
     if known is None:
         yield observed

@@ -74,6 +74,8 @@ class State:
             case records.Listed(kind=kind) | records.Alive(kind=kind):
                 self._wake_all_unless_listed(kind)
                 self.feeds.heard(kind, entry.at, listed=isinstance(record, records.Listed))
+                if isinstance(record, records.Listed):
+                    self.feeds[kind].namespace = record.namespace
                 self.cluster.forget_tombstones(kind, version(record.resource_version), entry.at)
             case records.Interrupted(kind=kind):
                 self._wake_all_unless_listed(kind)
@@ -82,6 +84,8 @@ class State:
                 self.run = record
                 self.feeds.restart()
                 self._lead(False)
+            case records.Stopped():
+                pass  # Only its time matters.
             case records.Leadership():
                 self._lead(record.held)
             case records.ClockStepped():
@@ -149,7 +153,9 @@ class State:
             before = None
         elif before:
             self._wake(before)
-        known_until = latest(self.feeds[ref.kind].current_until(entry.at), known.at if known else None)
+        feed = self.feeds[ref.kind]
+        watched_until = feed.current_until(entry.at) if feed.covers(ref.namespace) else None
+        known_until = latest(watched_until, known.at if known else None)
         self.cluster.put(Known(after, entry.position, entry.at))
         self.clocks.observe(before, after, entry, known_until)
         self._wake(after)

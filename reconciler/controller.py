@@ -24,7 +24,8 @@ class Log(Protocol):
 
 
 class Controller:
-    def __init__(self, log: Log, settings: Settings, now: datetime) -> None:
+    def __init__(self, log: Log, settings: Settings | None, now: datetime) -> None:
+        """A recorder has no settings, because it never leads."""
         self.engine = Engine()
         self._log = log
         self._unsaved: list[Entry] = []
@@ -35,7 +36,7 @@ class Controller:
         for entry in log.entries(after=self.position):
             self.engine.fold(entry)
         self._close_open_actions("the controller restarted")
-        self._write(Started(version("fleetlog"), RULES_VERSION, msgspec.to_builtins(settings)))
+        self._write(Started(version("fleetlog"), RULES_VERSION, msgspec.to_builtins(settings or {})))
         self._save()
 
     @property

@@ -66,10 +66,16 @@ class _Identified(Struct):
 
 class Feed:
     def __init__(
-        self, api: Api, kind: Kind, position: Callable[[], int], monotonic: Callable[[], float]
+        self,
+        api: Api,
+        kind: Kind,
+        position: Callable[[], int],
+        monotonic: Callable[[], float],
+        namespace: str = "",
     ) -> None:
         self._api = api
         self._kind = kind
+        self._namespace = namespace if kind.namespaced else ""  # Empty is all of them.
         self._position = position
         self._monotonic = monotonic
         self._selector = named(kind.only_name) if kind.only_name else {}
@@ -91,7 +97,7 @@ class Feed:
 
     def _list(self) -> Listing:
         after = self._position()
-        items, version = list_all(self._api, self._kind, "", self._selector, LIST_SECONDS)
+        items, version = list_all(self._api, self._kind, self._namespace, self._selector, LIST_SECONDS)
         objects, undecodable = [], []
         for item in items:
             found = self._decode(item)
@@ -99,7 +105,7 @@ class Feed:
                 undecodable.append(self._ref(self._identify(item)))
             elif _wanted(found):
                 objects.append(found)
-        return Listing(self._kind.name, tuple(objects), version, after, tuple(undecodable))
+        return Listing(self._kind.name, tuple(objects), version, after, tuple(undecodable), self._namespace)
 
     def _watch(self, version: str) -> Iterator[Sighting | Pause]:
         seconds = CATCH_UP_SECONDS if self._outage else WATCH_SECONDS
@@ -112,7 +118,8 @@ class Feed:
         }
         began = self._monotonic()
         bookmarked = False
-        with closing(self._api.watch(self._kind.path(), query, seconds + SILENCE_MARGIN_SECONDS)) as lines:
+        path = self._kind.path(self._namespace)
+        with closing(self._api.watch(path, query, seconds + SILENCE_MARGIN_SECONDS)) as lines:
             for line in lines:
                 if not line:
                     yield Pause(0)

@@ -18,6 +18,7 @@ class Listing(Struct, frozen=True):
     resource_version: str
     after: int
     undecodable: tuple[Ref, ...] = ()  # These exist, so their absence above is no delete.
+    namespace: str = ""  # If set, the list says nothing about any other.
 
 
 class Lookup(Struct, frozen=True):

@@ -8,7 +8,6 @@ Only the thread that calls `run` touches the controller and its log.
 """
 
 import logging
-import random
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -20,13 +19,14 @@ from typing import Protocol
 from msgspec import Struct
 
 from fleetlog.eventlog.capture.api import API_FAILURES, Api
-from fleetlog.eventlog.capture.feed import Feed, Pause
+from fleetlog.eventlog.capture.feed import Feed
 from fleetlog.eventlog.capture.load import Probes
 from fleetlog.eventlog.capture.sightings import Sighting
 from fleetlog.eventlog.objects.kinds import KINDS, Kind
 from fleetlog.eventlog.records import Acted, Decided, Leadership
 from fleetlog.reconciler.live.clock import Clock, StepDetector
 from fleetlog.reconciler.live.executor import Executor
+from fleetlog.reconciler.live.following import follow
 from fleetlog.reconciler.live.lease import RETRY_SECONDS, Lease
 from fleetlog.reconciler.live.narration import Narrator
 from fleetlog.reconciler.live.sampler import Sampler
@@ -181,14 +181,8 @@ class Loop:
         return thread
 
     def _follow(self, kind: Kind) -> None:
-        for item in Feed(self._api, kind, lambda: self._core.position, self._clock.monotonic):
-            if isinstance(item, Pause):
-                # Jitter, or all feeds return to a recovering API server at the same instant.
-                self._winding_down.wait(item.seconds * random.uniform(1.0, 1.25))
-            else:
-                self._inbox.put([item])
-            if self._winding_down.is_set():
-                return
+        feed = Feed(self._api, kind, lambda: self._core.position, self._clock.monotonic)
+        follow(feed, lambda sighting: self._inbox.put([sighting]), self._winding_down)
 
     def _contend(self) -> None:
         term, standing = None, ""

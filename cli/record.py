@@ -1,0 +1,89 @@
+"""`fleetlog record`"""
+
+import shlex
+import signal
+from collections.abc import Callable
+
+import click
+
+from fleetlog.cli.cluster_options import cluster_options, connect, default_namespace, namespace_options
+from fleetlog.cli.durations import parse_duration
+from fleetlog.cli.output import counted
+from fleetlog.cli.record_progress import Progress
+from fleetlog.cli.text import tell
+from fleetlog.eventlog.destinations import appending
+from fleetlog.projections.times import rfc3339
+from fleetlog.reconciler.controller import Controller
+from fleetlog.reconciler.live.clock import SYSTEM_CLOCK
+from fleetlog.reconciler.live.recorder import Recorder, check_reachable
+
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+def _seconds(ctx: click.Context, param: click.Parameter, value: str | None) -> float | None:
+    if value is None:
+        return None
+    try:
+        seconds = parse_duration(value).total_seconds()
+    except ValueError as error:
+        raise click.BadParameter(f"{error}.") from error
+    if seconds < 1:
+        raise click.BadParameter(f"{value} is too short. Use 1s or more.")
+    return seconds
+
+
+@click.command()
+@click.argument("file", type=click.Path(readable=False))
+@namespace_options
+@click.option("--duration", metavar="DURATION", callback=_seconds, help="Stop after this long, such as 30m.")
+@cluster_options
+def record(
+    file: str,
+    namespace: str | None,
+    all_namespaces: bool,
+    duration: float | None,
+    kubeconfig: str | None,
+    context: str | None,
+) -> None:
+    """Record any cluster until Ctrl-C. It only lists and watches, and needs no CRD.
+
+    FILE is a log, or a recording if its name ends in .jsonl or .jsonl.gz. If it exists it is continued,
+    with the gap marked. Nodes and volumes are recorded too, whatever the namespace.
+    """
+    api = connect(kubeconfig, context)
+    scope = "" if all_namespaces else namespace or default_namespace(kubeconfig, context)
+    check_reachable(api, scope)
+    with appending(file) as log:
+        before = log.last_position
+        if last := next(log.entries(before - 1), None):
+            tell(f"Continuing {file}. The time since {rfc3339(last.at)} is marked as a gap.")
+        controller = Controller(log, None, SYSTEM_CLOCK.now())
+        recorder = Recorder(controller, api, scope, SYSTEM_CLOCK)
+        _on_first_signal(recorder.stop)
+        tell(f"Recording {f'namespace {scope}' if scope else 'all namespaces'} to {file}. Ctrl-C stops.")
+        _run(recorder, lambda: controller.position - before, duration)
+    tell(f"Wrote {counted(controller.position - before, 'record')} to {file}.")
+    tell(f"Next: fleetlog timeline {shlex.quote(file)}")
+
+
+def _run(recorder: Recorder, records: Callable[[], int], duration: float | None) -> None:
+    progress, began = Progress(), SYSTEM_CLOCK.monotonic()
+    try:
+        for sightings in recorder.run():
+            seconds = SYSTEM_CLOCK.monotonic() - began
+            progress.saw(sightings)
+            progress.count(records(), seconds)
+            if duration and seconds >= duration:
+                recorder.stop()
+    finally:
+        progress.clear()
+
+
+def _on_first_signal(stop: Callable[[], None]) -> None:
+    def handle(*_: object) -> None:
+        stop()
+        for number in _STOP_SIGNALS:  # A second signal ends the process at once, which the log survives.
+            signal.signal(number, signal.SIG_DFL)
+
+    for number in _STOP_SIGNALS:
+        signal.signal(number, handle)

@@ -1,0 +1,52 @@
+"""Cuts a message where it begins to quote a container's command, environment or output.
+
+The allowlist keeps those fields out, but kubelets and controllers copy them into messages. Only the
+wordings below are known: what a webhook or another operator chooses to quote is kept.
+"""
+
+import re
+
+from msgspec.structs import replace
+
+from fleetlog.eventlog.objects import Event, Object, Pod
+from fleetlog.eventlog.objects.pod import ContainerStatus
+
+WITHHELD = " [withheld]"
+
+_LEAD_IN = re.compile(
+    # An exec probe's command and output. A network probe's error quotes neither.
+    r"probe (?:failed|warning|errored[a-zA-Z ]{0,40}):(?! (?:HTTP probe failed|dial tcp|Get \"http))"
+    r"|lifecycle hook"
+    r"|OCI runtime \w+ failed"
+    r"|exec:(?= \")"
+    r"|invalid environment variable"
+    r"|&Container(?=\{)"
+    # The API server's refusal of a Pod, in its StatefulSet's Event.
+    r"|Invalid value:"
+    r"|pod updates may not change fields"
+)
+
+
+def without_quotations(found: Object) -> Object:
+    if isinstance(found, Event):
+        return replace(found, message=_cut(found.message))
+    if isinstance(found, Pod):
+        status = replace(
+            found.status,
+            container_statuses=tuple(map(_cut_status, found.status.container_statuses)),
+            init_container_statuses=tuple(map(_cut_status, found.status.init_container_statuses)),
+        )
+        return replace(found, status=status)
+    return found
+
+
+def _cut_status(status: ContainerStatus) -> ContainerStatus:
+    if (waiting := status.state.waiting) is None:
+        return status
+    cut = replace(waiting, message=_cut(waiting.message))
+    return replace(status, state=replace(status.state, waiting=cut))
+
+
+def _cut(message: str) -> str:
+    lead_in = _LEAD_IN.search(message)
+    return message[: lead_in.end()] + WITHHELD if lead_in else message

@@ -1,0 +1,76 @@
+"""Feeds into a controller that never leads. It only lists and watches, so it cannot change a cluster."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from queue import Empty, Queue
+
+from fleetlog.eventlog.capture.api import Api
+from fleetlog.eventlog.capture.feed import Feed
+from fleetlog.eventlog.capture.sightings import Sighting
+from fleetlog.eventlog.objects.kinds import KINDS, Kind
+from fleetlog.eventlog.records import Stopped
+from fleetlog.reconciler.controller import Controller
+from fleetlog.reconciler.live.clock import Clock, StepDetector
+from fleetlog.reconciler.live.following import follow
+from fleetlog.reconciler.live.loop import INBOX_BATCHES, POLL_SECONDS, STEP_BATCHES
+from fleetlog.reconciler.live.preflight import ANSWER_SECONDS
+
+
+def check_reachable(api: Api, namespace: str) -> None:
+    """Raise unless the cluster answers and knows who we are. What we may read is for the feeds to find."""
+    reply = api.request("GET", KINDS["Pod"].path(namespace), {"limit": "1"}, timeout_seconds=ANSWER_SECONDS)
+    if reply.code not in (403, 429):
+        reply.accepted()
+
+
+class Recorder:
+    def __init__(self, controller: Controller, api: Api, namespace: str, clock: Clock) -> None:
+        self._controller = controller
+        self._api = api
+        self._namespace = namespace
+        self._clock = clock
+        self._wall = StepDetector(clock)
+        self._inbox: Queue[Sighting | Exception] = Queue(INBOX_BATCHES)
+        self._stop_requested = False
+        self._stopping = threading.Event()
+
+    def stop(self) -> None:
+        """Ask `run` to end. This takes no lock, so a signal handler may call it."""
+        self._stop_requested = True
+
+    def run(self) -> Iterator[list[Sighting]]:
+        """Record until stopped. Yields what has just been logged, and at least a few times a second."""
+        for kind in KINDS.values():
+            # A daemon, because a feed may be deep in a read when the process ends.
+            threading.Thread(target=self._follow, args=(kind,), daemon=True).start()
+        try:
+            while not self._stop_requested:
+                yield self._log(self._receive(STEP_BATCHES, POLL_SECONDS))
+        finally:
+            self._stopping.set()
+        yield self._log([*self._receive(INBOX_BATCHES, 0), Stopped()])
+
+    def _log(self, sightings: list[Sighting]) -> list[Sighting]:
+        now, jump = self._wall.read()
+        self._controller.step([jump, *sightings] if jump else sightings, now)
+        return sightings
+
+    def _receive(self, most: int, timeout_seconds: float) -> list[Sighting]:
+        sightings: list[Sighting] = []
+        with suppress(Empty):
+            while len(sightings) < most:
+                item = self._inbox.get(timeout=0 if sightings else timeout_seconds)
+                if isinstance(item, Exception):
+                    raise RuntimeError("A feed's thread died.") from item
+                sightings.append(item)
+        return sightings
+
+    def _follow(self, kind: Kind) -> None:
+        feed = Feed(
+            self._api, kind, lambda: self._controller.position, self._clock.monotonic, self._namespace
+        )
+        try:
+            follow(feed, self._inbox.put, self._stopping)
+        except Exception as error:
+            self._inbox.put(error)
