@@ -50,7 +50,7 @@ class Disclosure:
         others = "other " if self._whole_specs else ""
         yield f"It holds no Secret or ConfigMap, and no {others}environment, arguments or free annotations."
         for fleet in sorted(self._literal_env):
-            yield f"Warning: it holds literal spec.env values of fleet {fleet}. Check them before you share it."
+            yield f"Warning: it holds literal spec.env values of fleet {fleet}. Check them before sharing."
 
     def _note(self, found: Object) -> None:
         self._refs.add(found.ref)

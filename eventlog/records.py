@@ -29,10 +29,6 @@ class Started(_Record, frozen=True, tag="started"):
     settings: dict[str, Any]
 
 
-class Stopped(_Record, frozen=True, tag="stopped"):
-    """A recorder ended cleanly, and was watching until now."""
-
-
 class Leadership(_Record, frozen=True, tag="leadership"):
     held: bool
 
@@ -140,7 +136,6 @@ class Checkpoint(_Record, frozen=True, tag="checkpoint"):
 
 Record = (
     Started
-    | Stopped
     | Leadership
     | ClockStepped
     | Observed

@@ -84,8 +84,6 @@ class State:
                 self.run = record
                 self.feeds.restart()
                 self._lead(False)
-            case records.Stopped():
-                pass  # Only its time matters.
             case records.Leadership():
                 self._lead(record.held)
             case records.ClockStepped():

@@ -9,7 +9,7 @@ from fleetlog.eventlog.capture.api import Api
 from fleetlog.eventlog.capture.feed import Feed
 from fleetlog.eventlog.capture.sightings import Sighting
 from fleetlog.eventlog.objects.kinds import KINDS, Kind
-from fleetlog.eventlog.records import Stopped
+from fleetlog.eventlog.records import Leadership
 from fleetlog.reconciler.controller import Controller
 from fleetlog.reconciler.live.clock import Clock, StepDetector
 from fleetlog.reconciler.live.following import follow
@@ -49,7 +49,8 @@ class Recorder:
                 yield self._log(self._receive(STEP_BATCHES, POLL_SECONDS))
         finally:
             self._stopping.set()
-        yield self._log([*self._receive(INBOX_BATCHES, 0), Stopped()])
+        # The record that `run` ends with too. It dates the end, however quiet the cluster was.
+        yield self._log([*self._receive(INBOX_BATCHES, 0), Leadership(held=False)])
 
     def _log(self, sightings: list[Sighting]) -> list[Sighting]:
         now, jump = self._wall.read()
