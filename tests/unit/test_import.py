@@ -1,0 +1,131 @@
+"""kubectl dumps as a log, where `record` and `import` write, and what is cut from messages."""
+
+import json
+
+import pytest
+
+from fleetlog.eventlog.destinations import appending
+from fleetlog.eventlog.errors import FleetlogError
+from fleetlog.eventlog.objects import Event, Pod
+from fleetlog.eventlog.objects.meta import Metadata
+from fleetlog.eventlog.objects.pod import ContainerState, ContainerStatus, PodStatus, Waiting
+from fleetlog.eventlog.quotations import without_quotations
+from fleetlog.eventlog.recording import write_recording
+from fleetlog.eventlog.records import Deleted, Observed, Started
+from tests.unit.entries import contents, entries
+from tests.unit.test_cli import fleetlog
+from tests.unit.test_export import read
+
+
+def pod(name, version, changed, uid=None, namespace="shop"):
+    metadata = {"name": name, "namespace": namespace, "uid": uid or name, "resourceVersion": str(version)}
+    conditions = [{"type": "Ready", "lastTransitionTime": f"2026-03-01T{changed}:00Z"}]
+    return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "status": {"conditions": conditions}}
+
+
+@pytest.fixture
+def dump(tmp_path):
+    def write(name, *items):
+        (tmp_path / name).write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
+        return tmp_path / name
+
+    return write
+
+
+def story(file):
+    words = []
+    for entry in read(file):
+        match entry.record:
+            case Started():
+                words.append("look")
+            case Observed(object=found):
+                words.append(f"{entry.at:%H:%M} {found.metadata.uid}")
+            case Deleted(uid=uid, inferred=True):
+                words.append(f"{entry.at:%H:%M} -{uid}")
+    return words
+
+
+@pytest.mark.parametrize("name", ["out.db", "out.jsonl", "out.jsonl.gz"])
+def test_dumps_give_a_history_in_any_order(dump, tmp_path, name):
+    early = dump("early", pod("a", 1, "10:00"), pod("b", 2, "10:01"), pod("c", 3, "10:02"))
+    late = dump(
+        "late",
+        pod("a", 1, "10:00"),
+        pod("b", 9, "11:00", "b2"),
+        pod("c", 8, "10:02") | {"spec": {"nodeName": "n"}},
+    )
+    assert fleetlog("import", late, early, "--log", tmp_path / name).exit_code == 0
+    first, second = ["10:00 a", "10:01 b", "10:02 c"], ["11:00 c", "11:00 -b", "11:00 b2"]
+    assert story(tmp_path / name) == ["look", *first, "look", *second]
+    assert set(contents(tmp_path)) == {"early", "late", name}
+
+
+def test_absence_is_a_delete_only_when_dumps_are_complete_and_of_that_namespace(dump, tmp_path):
+    early = dump("early", pod("a", 1, "10:00"), pod("b", 2, "10:01"), pod("c", 3, "10:02", namespace="other"))
+    late = dump("late", pod("a", 5, "11:00"))
+    assert "lacks 1 object, such as Pod/b" in fleetlog("import", early, late, "--log", tmp_path / "1").stderr
+    assert story(tmp_path / "1")[4:] == ["look", "11:00 a"]
+    fleetlog("import", early, late, "--log", tmp_path / "2", "--complete")
+    assert story(tmp_path / "2")[4:] == ["look", "11:00 a", "11:00 -b"]
+
+
+def test_import_overwrites_nothing_and_leaves_no_half(dump, tmp_path):
+    good, empty = dump("good", pod("a", 1, "10:00")), dump("empty")
+    (tmp_path / "cut").write_text(good.read_text()[:-9])
+    before, out = contents(tmp_path), tmp_path / "out"
+    for dumps, log, said in (
+        ([good], empty, "already exists"),
+        ([good, tmp_path / "cut"], out, "cut"),
+        ([empty], out, "no object"),
+        (["sample:two-down"], out, "not kubectl output"),
+        ([good], tmp_path / "no" / "out", "Cannot write"),
+        ([good], "-", "Name a file"),
+    ):
+        result = fleetlog("import", *dumps, "--log", log)
+        assert (result.exit_code, said in result.stderr) == (2, True), result.stderr
+    assert contents(tmp_path) == before
+
+
+def test_a_recording_is_continued_and_survives_a_crash(tmp_path):
+    file = tmp_path / "out.jsonl.gz"
+    write_recording(file, entries(1, 2), note="kept")
+    with pytest.raises(KeyboardInterrupt), appending(str(file)) as log:
+        log.append(entries(3, 4))
+        raise KeyboardInterrupt
+    assert read(file) == entries(1, 2)
+    with appending(str(file)) as log:
+        log.append(entries(5, 6))
+    assert (read(file), list(contents(tmp_path))) == (entries(1, 6), [file.name])
+
+
+def test_a_stranger_with_a_recordings_name_is_left_alone(dump):
+    file = dump("dump.jsonl", pod("a", 1, "10:00"))
+    before = contents(file.parent)
+    with pytest.raises(FleetlogError, match="not a fleetlog log"), appending(str(file)):
+        pass
+    assert contents(file.parent) == before
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        'Liveness probe failed: command "sh -c check SECRET" timed out',
+        "Readiness probe errored and resulted in unknown state: rpc error: SECRET",
+        'Exec lifecycle hook ([sh -c SECRET]) for Container "main" in Pod "web" failed',
+        'Error: failed to create shim task: OCI runtime create failed: exec: "SECRET": no such file',
+        "container &Container{Name:main,Args:[SECRET],} start failed",
+        'create Pod web-0 in StatefulSet web failed error: env[0]: Invalid value: "SECRET"',
+    ],
+)
+def test_a_message_is_cut_where_it_quotes_a_container(message):
+    waiting = (ContainerStatus(state=ContainerState(Waiting("RunContainerError", message))),)
+    status = PodStatus(container_statuses=waiting, init_container_statuses=waiting)
+    for found in (Event(Metadata("e"), message=message), Pod(Metadata("p"), status=status)):
+        cut = without_quotations(found)
+        assert ("SECRET" in repr(cut), message[:8] in repr(cut)) == (False, True)
+        assert without_quotations(cut) == cut
+
+
+def test_a_network_probes_failure_is_kept():
+    event = Event(Metadata("e"), message="Readiness probe failed: HTTP probe failed with statuscode: 503")
+    assert without_quotations(event) == event
