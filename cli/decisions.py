@@ -3,15 +3,16 @@
 from collections.abc import Iterable, Iterator, Mapping
 
 from fleetlog.cli import summaries
+from fleetlog.cli.decisions_words import INTENTS, RULES, of_step
 from fleetlog.cli.output import print_section
 from fleetlog.eventlog.records import Decided, Entry, type_of
 from fleetlog.projections.times import rfc3339
 
 
 def verdict_rows(decided: Decided) -> Iterator[tuple[str, str]]:
-    yield "Intent", decided.intent
+    yield "Intent", _in_words(decided.intent, INTENTS)
     if decided.rule:
-        yield "Rule", decided.rule
+        yield "Rule", _in_words(decided.rule, RULES)
     if decided.reason:
         yield "Status", f"{decided.reason}: {decided.message}"
     elif decided.message:
@@ -22,6 +23,12 @@ def verdict_rows(decided: Decided) -> Iterator[tuple[str, str]]:
         yield "Replacement", f"{planned.member} and its claim {planned.claim}, {due}{held}"
     if decided.wake:
         yield "Next look", rfc3339(decided.wake)
+    for step in decided.withheld:
+        yield "Withheld", f"{step.intent} {of_step(step)}"
+
+
+def _in_words(name: str, words: Mapping[str, str]) -> str:
+    return f"{name}: {words[name]}" if name in words else name
 
 
 def print_evidence(positions: Iterable[int], found: Mapping[int, Entry]) -> None:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from typing import Any
 
 import click
 import msgspec
@@ -11,36 +12,48 @@ from fleetlog.cli.decisions import print_evidence, verdict_rows
 from fleetlog.cli.lookup import records_at
 from fleetlog.cli.options import FileCommand, output_option, reading
 from fleetlog.cli.output import counted, print_json, print_line, print_section, print_table
+from fleetlog.cli.replay_progress import progress
+from fleetlog.cli.replay_settings import parse_changes
+from fleetlog.cli.replay_shadow import assumptions, print_intents, print_what_if
 from fleetlog.cli.text import tell
+from fleetlog.cli.times import TIME_HELP, parse_time
 from fleetlog.eventlog.actions import Delete, type_of
 from fleetlog.eventlog.records import Decided
 from fleetlog.eventlog.sources import Source
 from fleetlog.projections.times import rfc3339
-from fleetlog.reconciler.replay import Divergence, Replay, verify
+from fleetlog.reconciler.intents import writes_in
+from fleetlog.reconciler.replay import Replay
+from fleetlog.reconciler.replay import replay as replay_source
 from fleetlog.reconciler.settings import RULES_VERSION
+from fleetlog.reconciler.what_if import Divergence
 
 _DIFFERS = 1
 _DIVERGENCES_SHOWN = 3
 
 
 @click.command(cls=FileCommand)
+@click.option(
+    "--set",
+    "changes",
+    metavar="NAME=VALUE",
+    multiple=True,
+    callback=parse_changes,
+    help="What if this flag of `run` had been set so, as in member-replacement-delay=5m? Repeatable.",
+)
+@click.option("--until", metavar="TIME", help=f"Stop at this time. {TIME_HELP}")
 @output_option
-def replay(file: str, output: str) -> None:
+def replay(file: str, changes: dict[str, Any], until: str | None, output: str) -> None:
     """Recompute every decision, with no cluster, and compare it with the recorded one.
 
-    Exits 0 if all are identical, and 1 if any differs.
+    For a file without decisions, print what the controller would have done. With --set, report each
+    fleet's first intent that differs under other settings. Exits 1 if anything differs.
     """
     with reading(file) as source:
-        result = verify(source)
-        for version in sorted(result.other_rules):
-            tell(
-                f"Warning: this was recorded under rules version {version}, and these are version "
-                f"{RULES_VERSION}, so only the deletions were compared."
-            )
-        if result.identical and not result.decisions:
-            tell(
-                "Warning: there were no decisions to compare. Only a controller that holds the Lease decides."
-            )
+        end = None if until is None else parse_time(until, *source.span())
+        with progress(source, end) as reached:
+            result = replay_source(source, changes, end, reached)
+        for warning in (*_warnings(result), *assumptions(source, result, set(changes))):
+            tell(f"Warning: {warning}")
         if output == "json":
             print_json(_as_json(result))
         else:
@@ -49,8 +62,19 @@ def replay(file: str, output: str) -> None:
         sys.exit(_DIFFERS)
 
 
+def _warnings(result: Replay) -> Iterator[str]:
+    for version in sorted(result.other_rules):
+        yield (
+            f"this was recorded under rules version {version}, and these are version {RULES_VERSION}, "
+            "so only the deletions were compared."
+        )
+    if result.identical and not result.decisions and not result.shadow:
+        yield "there were no decisions to compare. Only a controller that holds the Lease decides."
+
+
 def _as_json(result: Replay) -> dict[str, object]:
     return {
+        "mode": result.mode,
         "records": result.records,
         "decisions": result.decisions,
         "identical": result.identical,
@@ -60,6 +84,18 @@ def _as_json(result: Replay) -> dict[str, object]:
             {"at": it.at, "fleet": it.fleet, "type": type_of(it.action), "target": str(it.action.target)}
             for it in result.actions
         ],
+        "intents": [
+            {
+                "at": it.at,
+                "fleet": it.fleet,
+                "intent": it.step.intent,
+                "rule": it.step.rule,
+                "targets": sorted({str(action.target) for action in writes_in(it.step.actions)}),
+                "facts": it.step.facts,
+                "evidence": it.evidence,
+            }
+            for it in result.intents
+        ],
         "divergences": result.divergences,
     }
 
@@ -68,6 +104,17 @@ def _print_result(source: Source, result: Replay) -> None:
     if source.note:
         print_table([[source.note]])
         print_line()
+    if result.mode == "what-if":
+        print_what_if(result)
+    elif result.mode == "shadow":
+        shadowed = f"Shadowed {counted(result.records, 'record')} without decisions"
+        print_line(f"{shadowed}: {counted(len(result.intents), 'intent')}.", bold=True)
+        print_intents(result)
+    else:
+        _print_verified(source, result)
+
+
+def _print_verified(source: Source, result: Replay) -> None:
     verdict = "identical" if result.identical else counted(len(result.divergences), "difference")
     replayed = f"{counted(result.records, 'record')} and {counted(result.decisions, 'decision')}"
     print_line(f"Replayed {replayed}: {verdict}.", bold=True)
@@ -79,6 +126,7 @@ def _print_result(source: Source, result: Replay) -> None:
             if isinstance(it.action, Delete)
         ]
         print_section("Deletions decided", deletions)
+        print_intents(result)
     for divergence in result.divergences[:_DIVERGENCES_SHOWN]:
         _print_divergence(source, divergence)
     if len(result.divergences) > _DIVERGENCES_SHOWN:

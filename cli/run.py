@@ -11,6 +11,7 @@ import click
 
 from fleetlog.cli.cluster_options import Command, cluster_options, connect
 from fleetlog.cli.durations import parse_duration
+from fleetlog.cli.run_takeover import Once, print_takeover
 from fleetlog.cli.text import one_line
 from fleetlog.eventlog.capture.probes import HttpProbes
 from fleetlog.eventlog.store import LogWriter
@@ -94,6 +95,8 @@ def _time_scale(ctx: click.Context, param: click.Parameter, value: float) -> flo
     callback=_time_scale,
     help="Divide the safety timers by N. For demos and tests only.",
 )
+@_go_flag("--dry-run", "Log decisions, but write nothing to the cluster and take no Lease.")
+@click.option("--once", is_flag=True, help="With --dry-run, list what a takeover would change, and exit.")
 @click.option("--metrics-bind-address", metavar="ADDRESS", default="0", help="Accepted; nothing is served.")
 @click.option("--operator-service-account", metavar="NAME", expose_value=False, help="Accepted and ignored.")
 @click.option("--launcher-image", metavar="IMAGE", expose_value=False, help="Accepted and ignored.")
@@ -109,12 +112,16 @@ def run(
     local_test: bool,
     local_rwop: bool,
     unsafe_time_scale: float,
+    dry_run: bool,
+    once: bool,
     metrics_bind_address: str,
 ) -> None:
     """Run the controller: log what the cluster does, and create, heal and delete its fleets.
 
     SIGTERM or Ctrl-C finishes the decisions that are under way, releases the Lease and exits 0.
     """
+    if once and not dry_run:
+        raise click.UsageError("--once only lists what would change. Add --dry-run.")
     settings = Settings(
         operator_namespace=operator_namespace,
         network_policy_enforced=network_policy_enforced,
@@ -123,23 +130,29 @@ def run(
         local_test=local_test,
         local_rwop=local_rwop,
         unsafe_time_scale=unsafe_time_scale,
+        dry_run=dry_run,
     )
     _log_to_stderr()
     _warn_about(settings, metrics_bind_address)
 
     api = connect(kubeconfig, context)
     check_cluster(api)
-    lease = Lease(api, operator_namespace, new_identity(), SYSTEM_CLOCK)
-    lease.check_access()
+    lease = None if dry_run else Lease(api, operator_namespace, new_identity(), SYSTEM_CLOCK)
+    if lease:
+        lease.check_access()
 
     with LogWriter(log) as writer:
-        loop = Loop(
-            Controller(writer, settings, SYSTEM_CLOCK.now()), api, HttpProbes(api), lease, SYSTEM_CLOCK
-        )
+        controller = Controller(writer, settings, SYSTEM_CLOCK.now())
+        core = Once(controller) if once else controller
+        loop = Loop(core, api, HttpProbes(api), lease, SYSTEM_CLOCK)
+        if isinstance(core, Once):
+            core.when_done = loop.stop
         _stop_on_signal(loop)
-        logger.info("Started as %s, logging to %s.", lease.identity, log)
+        logger.info("Started as %s, logging to %s.", lease.identity if lease else "a dry run", log)
         loop.run()
     logger.info("Stopped.")
+    if once:
+        print_takeover(controller.engine)
 
 
 def _warn_about(settings: Settings, metrics_bind_address: str) -> None:

@@ -11,7 +11,7 @@ from fleetlog.cli.decisions import print_evidence, verdict_rows
 from fleetlog.cli.lookup import outcomes_of, records_at
 from fleetlog.cli.options import FileCommand, output_option, reading
 from fleetlog.cli.output import print_json, print_line, print_section, print_table
-from fleetlog.eventlog.actions import Announce
+from fleetlog.eventlog.actions import Announce, Confirm
 from fleetlog.eventlog.errors import FleetlogError
 from fleetlog.eventlog.records import Acted, Checkpoint, Decided, Entry, type_of
 from fleetlog.eventlog.sources import Source
@@ -24,7 +24,7 @@ _HIGHEST_POSITION = 2**63 - 1  # SQLite's.
 @click.argument("position", type=click.IntRange(1, _HIGHEST_POSITION))
 @output_option
 def show(file: str, position: int, output: str) -> None:
-    """Show the record at POSITION. For a decision: its rule, facts, actions, outcomes and evidence."""
+    """Show the record at POSITION. For a decision: its rule, conditions, outcomes and evidence."""
     with reading(file) as source:
         entry = records_at(source, [position]).get(position)
         if entry is None:
@@ -80,8 +80,11 @@ def _show_decision(source: Source, entry: Entry, decided: Decided, output: str) 
     _print_heading(entry, decided.fleet)
     print_line()
     print_table(list(verdict_rows(decided)))
-    print_section("Facts", list(decided.facts.items()))
+    print_section("Conditions", list(decided.facts.items()))
     print_section("Actions", list(_action_rows(decided, outcomes)))
+    if any(isinstance(action, Confirm) for action in decided.actions):
+        print_line()
+        print_line("This only asks for a re-read. The fleet's next decision judges again on its result.")
     print_evidence(decided.evidence, evidence)
 
 

@@ -11,7 +11,6 @@ from fleetlog.eventlog.records import Decided, Withheld
 class Intent(Struct, frozen=True):
     at: datetime
     fleet: str
-    position: int  # Of the last record before it.
     step: Withheld
     evidence: tuple[int, ...]
 

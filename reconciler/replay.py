@@ -17,7 +17,7 @@ from fleetlog.eventlog.sources import Source
 from fleetlog.reconciler.engine import Engine
 from fleetlog.reconciler.intents import Intent, new_intents
 from fleetlog.reconciler.settings import RULES_VERSION
-from fleetlog.reconciler.shadow import Shadow, shadow_of, with_decisions
+from fleetlog.reconciler.shadow import Shadow, ends_a_gap, shadow_of, with_decisions
 from fleetlog.reconciler.what_if import Divergence, WhatIf
 
 _encode = msgspec.json.Encoder(order="deterministic").encode
@@ -56,20 +56,26 @@ def replay(
     shadow = shadow_of(source.entries())
     tally = _Tally(Replay("what-if" if changes else "shadow" if shadow else "verify", shadow=shadow))
     entries = _read(source, until, tally.result, reached)
+    end = until if until and (shadow or changes) and _watched(source, until) else None
     if shadow:
-        entries = with_decisions(entries, shadow.engine({}), until)
+        entries = with_decisions(entries, shadow.engine({}), end)
     with _frozen_clock(entries) as timed:
         if changes:
             what_if = WhatIf(shadow.engine(changes) if shadow else Engine(changes), tally.add)
-            what_if.follow(timed, until)
+            what_if.follow(timed, end)
             tally.result.divergences = list(what_if.divergences.values())
         elif shadow:
             for entry in timed:
                 if isinstance(entry.record, Decided):
-                    tally.add(entry.at, entry.position, entry.record)
+                    tally.add(entry.at, entry.record)
         else:
             _verify(source, timed, tally)
     return tally.close()
+
+
+def _watched(source: Source, time: datetime) -> bool:
+    following = next((entry for entry in source.entries() if entry.at > time), None)
+    return following is None or not ends_a_gap(following)
 
 
 def verify(source: Source) -> Replay:
@@ -98,13 +104,13 @@ class _Tally:
         self.result = result
         self._digest = hashlib.sha256()
 
-    def add(self, at: datetime, position: int, decided: Decided) -> None:
+    def add(self, at: datetime, decided: Decided) -> None:
         result, fleet = self.result, decided.fleet
         self._digest.update(_encode((at, decided)))
         result.decisions += 1
         result.actions += [ReplayedAction(at, fleet, action) for action in decided.actions]
         for step in new_intents(decided, result.latest.get(fleet)):
-            result.intents.append(Intent(at, fleet, position, step, decided.evidence))
+            result.intents.append(Intent(at, fleet, step, decided.evidence))
         result.latest[fleet] = decided
 
     def close(self) -> Replay:
@@ -153,7 +159,7 @@ def _verify(source: Source, entries: Iterable[Entry], tally: _Tally) -> None:
             continue
         for decided in engine.tick(entry):
             unmatched[decided.fleet] = Divergence(entry.at, decided.fleet, entry.position, None, decided)
-            tally.add(entry.at, entry.position, decided)
+            tally.add(entry.at, decided)
     if not source.torn:  # The torn line may have been the decision.
         close_tick()
 

@@ -24,6 +24,7 @@ from fleetlog.reconciler.engine import REQUIRED_KINDS, Engine
 # A running recorder hears from its feeds every few minutes. After this long, it was not running.
 _LONGEST_SILENCE = timedelta(hours=1)
 _NEEDED = ("CelldFleet", "Pod")
+READ_BY_RULES = (*REQUIRED_KINDS, "PersistentVolume", "ServiceAccount", "StorageClass")
 
 
 class Shadow(Struct, frozen=True):
@@ -36,8 +37,7 @@ class Shadow(Struct, frozen=True):
     @property
     def missing(self) -> list[str]:
         """Kinds that the rules read and the file lacks."""
-        read = (*REQUIRED_KINDS, "PersistentVolume", "ServiceAccount", "StorageClass")
-        return sorted(set(read) - self.listed)
+        return sorted(set(READ_BY_RULES) - self.listed)
 
     def engine(self, changes: Mapping[str, Any]) -> Engine:
         assumed = {} if self.has_settings else {"network_policy_enforced": True}
@@ -75,12 +75,16 @@ def with_decisions(entries: Iterable[Entry], engine: Engine, until: datetime | N
     An added entry shares the position of the last real one, so that evidence still points into the file.
     """
     for entry in entries:
-        unwatched = isinstance(entry.record, Started | ClockStepped)
         if engine.state.at is not None and entry.at != engine.state.at:
-            yield from _ticks(engine, None if unwatched else entry.at - timedelta.resolution)
+            yield from _ticks(engine, None if ends_a_gap(entry) else entry.at - timedelta.resolution)
         engine.fold(entry)
         yield entry
     yield from _ticks(engine, until)
+
+
+def ends_a_gap(entry: Entry) -> bool:
+    """Nobody watched the time just before it, so nothing may be decided there."""
+    return isinstance(entry.record, Started | ClockStepped)
 
 
 def _ticks(engine: Engine, watched_until: datetime | None) -> Iterator[Entry]:

@@ -6,10 +6,11 @@ from datetime import datetime
 from msgspec import Struct
 from msgspec.structs import replace
 
-from fleetlog.eventlog.records import Checkpoint, ClockStepped, Decided, Entry, Started, Tick
+from fleetlog.eventlog.records import Checkpoint, Decided, Entry, Tick
 from fleetlog.projections.interest import every_fleet
 from fleetlog.reconciler.engine import Engine
 from fleetlog.reconciler.intents import aims
+from fleetlog.reconciler.shadow import ends_a_gap
 
 
 class Divergence(Struct, frozen=True):
@@ -23,7 +24,7 @@ class Divergence(Struct, frozen=True):
 class WhatIf:
     """The engine folds what was recorded, and is asked at every recorded tick and at its own wake times."""
 
-    def __init__(self, engine: Engine, on_decision: Callable[[datetime, int, Decided], None]) -> None:
+    def __init__(self, engine: Engine, on_decision: Callable[[datetime, Decided], None]) -> None:
         self.divergences: dict[str, Divergence] = {}
         self._on_decision = on_decision
         self._engine = engine
@@ -38,7 +39,7 @@ class WhatIf:
                 self._match(record, entry.position)
             else:
                 self._close_tick()
-                if not isinstance(record, Started | ClockStepped):  # Nobody watched the time before these.
+                if not ends_a_gap(entry):
                     self._wake_until(entry.at)
             restored = isinstance(record, Checkpoint) and self._state.position == 0
             self._engine.fold(entry)
@@ -84,6 +85,6 @@ class WhatIf:
         if fleet not in self._unmatched:
             return
         now, ours = self._unmatched.pop(fleet)
-        self._on_decision(now, self._state.position, ours)
+        self._on_decision(now, ours)
         if aims(ours) != aims(recorded):
             self.divergences[fleet] = Divergence(now, fleet, position, recorded, ours)

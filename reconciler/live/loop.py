@@ -64,7 +64,8 @@ class _Job(Struct, frozen=True):
 
 
 class Loop:
-    def __init__(self, core: Core, api: Api, probes: Probes, lease: Lease, clock: Clock) -> None:
+    def __init__(self, core: Core, api: Api, probes: Probes, lease: Lease | None, clock: Clock) -> None:
+        """Without a Lease there is never an executor, so nothing can be written: that is a dry run."""
         self._core = core
         self._api = api
         self._lease = lease
@@ -89,7 +90,7 @@ class Loop:
         try:
             for kind in KINDS.values():
                 self._spawn(f"{kind.name} feed", partial(self._follow, kind))
-            elector = self._spawn("Lease", self._contend)
+            electors = [self._spawn("Lease", partial(self._contend, self._lease))] if self._lease else []
             workers = [self._spawn("worker", self._work) for _ in range(WORKERS)]
             while not self._stop_requested:
                 self._step(self._receive(self._seconds_to_wait()))
@@ -98,7 +99,9 @@ class Loop:
             self._winding_down.set()
             self._ended.set()
             self._sampler.close()
-        self._receive_until_done([elector])
+        self._receive_until_done(electors)
+        if self._lease is None:
+            return
         try:
             self._lease.release()
         except API_FAILURES as failure:
@@ -129,7 +132,7 @@ class Loop:
                 self._jobs.put(_Job(self._executor, position, decided))
 
     def _next_wake(self) -> datetime | None:
-        return self._core.next_wake if self._executor else None
+        return self._core.next_wake if self._executor or self._lease is None else None
 
     def _seconds_to_wait(self) -> float:
         wake = self._next_wake()
@@ -158,14 +161,15 @@ class Loop:
     def _enter(self, term: int | None) -> list[Sighting]:
         """End the present term, if any, and begin the given one."""
         ended: list[Sighting] = [Leadership(held=False)] if self._executor else []
-        if term is None:
+        lease = self._lease
+        if term is None or lease is None:
             self._executor = None
             return ended
 
         def leading() -> bool:
-            return self._lease.term() == term and not self._ended.is_set()
+            return lease.term() == term and not self._ended.is_set()
 
-        self._executor = Executor(self._api, self._clock, self._lease.identity, leading, self._sampler.submit)
+        self._executor = Executor(self._api, self._clock, lease.identity, leading, self._sampler.submit)
         return [*ended, Leadership(held=True)]
 
     def _spawn(self, name: str, work: Callable[[], None]) -> threading.Thread:
@@ -184,19 +188,19 @@ class Loop:
         feed = Feed(self._api, kind, lambda: self._core.position, self._clock.monotonic)
         follow(feed, lambda sighting: self._inbox.put([sighting]), self._winding_down)
 
-    def _contend(self) -> None:
+    def _contend(self, lease: Lease) -> None:
         term, standing = None, ""
         while not self._ended.is_set():
             before = standing
             try:
-                self._lease.contend()
-                rival = self._lease.holder not in ("", self._lease.identity)
-                standing = f"Following: {self._lease.holder} holds the Lease." if rival else ""
+                lease.contend()
+                rival = lease.holder not in ("", lease.identity)
+                standing = f"Following: {lease.holder} holds the Lease." if rival else ""
             except API_FAILURES as failure:
                 standing = f"Cannot take or renew the Lease. {failure.cause}"
             if standing not in ("", before):
                 logger.info("%s", standing)
-            if (current := self._lease.term()) != term:
+            if (current := lease.term()) != term:
                 term = current
                 self._inbox.put(_Term(term))
             self._ended.wait(RETRY_SECONDS)

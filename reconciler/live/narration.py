@@ -19,6 +19,8 @@ class Narrator:
             parts.append(f"({decided.rule})")
         if decided.actions:
             parts.append(f"[{', '.join(map(_name, decided.actions))}]")
+        for step in decided.withheld:
+            parts.append(f"[would {step.intent}: {', '.join(map(_name, step.actions))}]")
         if decided.reason:
             parts.append(f"{decided.reason}: {decided.message}")
         logger.info("%s", " ".join(parts))
