@@ -73,5 +73,5 @@ def of_step(step: Withheld) -> str:
     if "to" in step.facts:
         return f"{words} from {step.facts['from']} to {step.facts['to']}"
     if "volume" in step.facts:
-        return f"{words}; volume {step.facts['volume']} is lost"
+        return f"{words}; gives up volume {step.facts['volume']}"
     return words

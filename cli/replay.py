@@ -63,10 +63,12 @@ def replay(file: str, changes: dict[str, Any], until: str | None, output: str) -
 
 
 def _warnings(result: Replay) -> Iterator[str]:
+    verifying = result.mode == "verify"
+    so = "only the deletions were compared" if verifying else "a difference may be due to the rules"
     for version in sorted(result.other_rules):
         yield (
             f"this was recorded under rules version {version}, and these are version {RULES_VERSION}, "
-            "so only the deletions were compared."
+            f"so {so}."
         )
     if result.identical and not result.decisions and not result.shadow:
         yield "there were no decisions to compare. Only a controller that holds the Lease decides."

@@ -23,7 +23,7 @@ def writes_in(actions: tuple[Action, ...]) -> tuple[Action, ...]:
 def aim(step: Withheld) -> tuple[object, ...]:
     """The same for two steps that would do the same to the same objects."""
     targets = [(type_of(a), a.target, getattr(a, "uid", "")) for a in writes_in(step.actions)]
-    return step.intent, *targets, step.facts.get("to"), step.facts.get("differs in")
+    return step.intent, *targets, *((name, step.facts.get(name)) for name in ("to", "differs in"))
 
 
 def aims(decided: Decided) -> list[tuple[object, ...]]:
@@ -33,6 +33,6 @@ def aims(decided: Decided) -> list[tuple[object, ...]]:
 
 
 def new_intents(decided: Decided, last: Decided | None) -> list[Withheld]:
-    """A shadow wants a step for as long as nobody takes it. It is news only the first time."""
-    standing = [aim(step) for step in last.withheld] if last else []
-    return [step for step in decided.withheld if aim(step) not in standing]
+    """A shadow wants a step for as long as nobody takes it. Neither that nor a part of it is news."""
+    standing = [set(aim(step)) for step in last.withheld] if last else []
+    return [step for step in decided.withheld if not any(set(aim(step)) <= old for old in standing)]

@@ -36,7 +36,7 @@ class Replay(Struct):
     digest: str = ""  # Of the replayed decisions.
     actions: list[ReplayedAction] = []
     divergences: list[Divergence] = []
-    other_rules: set[int] = set()  # Rules versions under which only the deletions were compared.
+    other_rules: set[int] = set()  # Other rules versions. Under them, verify compares only deletions.
     intents: list[Intent] = []  # What a shadow or a dry run would have done.
     latest: dict[str, Decided] = {}  # Each fleet's last replayed decision.
     shadow: Shadow | None = None  # If the log has no decisions of its own.
@@ -64,6 +64,7 @@ def replay(
             what_if = WhatIf(shadow.engine(changes) if shadow else Engine(changes), tally.add)
             what_if.follow(timed, end)
             tally.result.divergences = list(what_if.divergences.values())
+            tally.result.other_rules = set() if shadow else what_if.rules_versions - {RULES_VERSION}
         elif shadow:
             for entry in timed:
                 if isinstance(entry.record, Decided):

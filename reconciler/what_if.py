@@ -26,6 +26,7 @@ class WhatIf:
 
     def __init__(self, engine: Engine, on_decision: Callable[[datetime, Decided], None]) -> None:
         self.divergences: dict[str, Divergence] = {}
+        self.rules_versions: set[int] = set()
         self._on_decision = on_decision
         self._engine = engine
         self._state = engine.state
@@ -86,5 +87,7 @@ class WhatIf:
             return
         now, ours = self._unmatched.pop(fleet)
         self._on_decision(now, ours)
+        if self._state.run:
+            self.rules_versions.add(self._state.run.rules_version)
         if aims(ours) != aims(recorded):
             self.divergences[fleet] = Divergence(now, fleet, position, recorded, ours)

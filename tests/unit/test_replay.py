@@ -184,3 +184,15 @@ def test_every_rule_that_a_decision_can_name_has_words():
     sources = (Path(__file__).parents[2] / "reconciler/rules").rglob("*.py")
     named = {rule for path in sources for rule in re.findall(r'"([HBC]\d+)"', path.read_text())}
     assert named == set(RULES)
+
+
+def test_a_shadow_names_each_intent_once(tmp_path):
+    result = as_json("replay", watched(STRANDED, tmp_path), "--until", due().isoformat())
+    assert [it["intent"] for it in result["intents"]] == ["protect", "reserve", "create", "create", "replace"]
+
+
+def test_what_if_warns_of_other_rules(tmp_path):
+    header, entries = read(STRANDED)
+    entries[0]["record"]["rules_version"] = 0
+    result = fleetlog("replay", write(tmp_path / "old", header, entries), "--set", f"{DELAY}=10m")
+    assert "may be due to the rules" in result.stderr
