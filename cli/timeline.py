@@ -1,87 +1,128 @@
 """`fleetlog timeline`"""
 
-from collections.abc import Iterator
-from datetime import UTC, datetime
+import time
+from contextlib import suppress
+from datetime import UTC
 from itertools import groupby
+from pathlib import Path
 
 import click
+from msgspec.structs import asdict
 
 from fleetlog.cli.options import FileCommand, output_option, reading
-from fleetlog.cli.output import print_json, print_line, print_table
+from fleetlog.cli.output import counted, print_json, print_line, print_section, print_table
 from fleetlog.cli.text import tell
+from fleetlog.cli.timeline_bars import Bars
+from fleetlog.cli.timeline_view import View, load_chart, selected, view_options, windowed
+from fleetlog.cli.timeline_words import Row, clock, downtime, length, mark_text, period, rows
 from fleetlog.eventlog.errors import FleetlogError
-from fleetlog.projections.timeline import History, histories
+from fleetlog.eventlog.log_reader import is_database
+from fleetlog.projections.timeline import Timeline
+from fleetlog.projections.timeline_outages import Outage, outages
+from fleetlog.projections.timeline_types import Chart
 
-_COLOURS = {
-    **dict.fromkeys(("ready", "scheduled", "bound"), "green"),
-    **dict.fromkeys(("pending", "gated", "terminating", "deleting"), "yellow"),
-    **dict.fromkeys(("down", "missing", "unschedulable", "lost"), "red"),
-    "decision": "cyan",
-}
-_NAMES_OFFERED = 10
+_COLOURS = {"decision": "cyan", "gap": "yellow"}
+_POLL_SECONDS = 0.5
 
 
 @click.command(cls=FileCommand)
-@click.argument("name", required=False)
+@view_options
+@click.option("--all", "everything", is_flag=True, help="List routine transitions, Events and decisions too.")
+@click.option("--follow", is_flag=True, help="Then list what is added to the log, until Ctrl-C.")
 @output_option
-def timeline(file: str, name: str | None, output: str) -> None:
+def timeline(file: str, view: View, everything: bool, follow: bool, output: str) -> None:
     """Show each member's health, schedule and disk over time, with Events and decisions.
 
     NAME is a fleet, a StatefulSet or a member, as NAME, pod/NAME or NAMESPACE/NAME. Pass a position
     to `fleetlog show` to see the record behind a row.
     """
+    if follow and (view.until is not None or output == "json"):
+        raise click.UsageError("--follow has no end, so it goes with neither --until nor -o json.")
     with reading(file) as source:
-        members = histories(source.entries())
-    if not members:
-        tell(f"{source.name} holds no Pod of a StatefulSet.")
-    if name is not None:
-        members = _select(members, name)
+        if follow and not (Path(file).is_file() and is_database(Path(file))):
+            raise FleetlogError(
+                f"{source.name} is not a log file, so it will not grow.",
+                "Leave --follow out, or name the log that `fleetlog run` or `fleetlog record` is writing.",
+            )
+        folded, whole = load_chart(source, view)
+    chart = windowed(whole, view)
+    if not chart.members:
+        tell(f"{source.name} holds no Pod of a StatefulSet{'' if view.until is None else ' by then'}.")
     if output == "json":
-        print_json({"members": members})
+        print_json({**asdict(chart), "outages": outages(whole)})
         return
-    for index, member in enumerate(members):
-        if index:
-            print_line()
-        _print_member(member)
+    listed = [row for row in rows(whole) if view.since is None or row.at >= chart.start]
+    if chart.members:
+        _print_bars(chart)
+        print_section("Outages", [line for outage in outages(whole) for line in _outage_lines(outage)])
+        _print_history(listed, chart, everything)
+    if follow:
+        with suppress(KeyboardInterrupt):
+            _follow(file, folded, whole, view, everything)
 
 
-def _select(members: list[History], name: str) -> list[History]:
-    if chosen := [member for member in members if name in _names(member)]:
-        return chosen
-    workloads = list(dict.fromkeys(f"{member.namespace}/{member.workload}" for member in members))
-    offer = ", ".join(workloads[:_NAMES_OFFERED]) + (", ..." if len(workloads) > _NAMES_OFFERED else "")
-    raise FleetlogError(
-        f"No fleet, StatefulSet or member in this file is called {name}.",
-        f"Leave the name out, or choose from: {offer}" if offer else "Check that this is the right file.",
-    )
+def _print_bars(chart: Chart) -> None:
+    bars = Bars(chart)
+    print_line(f"{period(chart.start, chart.end)} ({length((chart.end - chart.start).total_seconds())})")
+    for (namespace, workload), members in groupby(chart.members, lambda it: (it.namespace, it.workload)):
+        print_line()
+        print_line(f"{namespace}/{workload}", bold=True)
+        bars.print_axis()
+        for member in members:
+            bars.print_member(member)
+    bars.print_legend()
 
 
-def _names(member: History) -> Iterator[str]:
-    yield f"pod/{member.name}"
-    for name in (member.name, member.workload):
-        yield from (name, f"{member.namespace}/{name}")
+def _outage_lines(outage: Outage) -> list[tuple[str, str]]:
+    return [
+        (outage.member, downtime(outage)),
+        ("", f"why: {outage.why}"),
+        *(("", f"at {clock(step.at)}, {mark_text(step)} [{step.position}]") for step in outage.steps),
+    ]
 
 
-def _print_member(member: History) -> None:
-    print_line(f"{member.namespace}/{member.name}", bold=True)
-    table: list[tuple[object, ...]] = [("TIME (UTC)", "POSITION", "TRACK", "STATE", "DETAIL")]
-    rows = sorted(_rows(member), key=lambda row: row[0])
-    for day, of_day in groupby(rows, key=lambda row: row[1].astimezone(UTC).date()):
-        table.append((day, "", "", "", ""))
-        table += [(f"{at.astimezone(UTC):%H:%M:%S}", position, *rest) for position, at, *rest in of_day]
-    print_table(table, _COLOURS)
+def _print_history(listed: list[Row], chart: Chart, everything: bool) -> None:
+    shown = [row for row in listed if everything or not row.routine]
+    for day, of_day in groupby(shown, key=lambda row: row.at.astimezone(UTC).date()):
+        print_line()
+        print_line(f"{day} (UTC)", bold=True)
+        heading = ("TIME", "POS", "MEMBER", "KIND", "WHAT")
+        print_table([heading, *(_cells(row, chart) for row in of_day)], _COLOURS)
+    if hidden := len(listed) - len(shown):
+        print_line()
+        print_line(f"{counted(hidden, 'routine row')} left out; --all lists them.")
 
 
-def _rows(member: History) -> Iterator[tuple[int, datetime, str, str, str]]:
-    generations: dict[tuple[str, str], str] = {}
-    for span in member.spans:
-        detail = span.detail
-        if span.uid and span.track != "schedule":
-            key = span.track, span.subject
-            if generations.get(key, span.uid) != span.uid:
-                noun = "claim" if span.track == "disk" else "Pod"
-                detail = f"new {noun}: {detail}" if detail else f"new {noun}"
-            generations[key] = span.uid
-        yield span.position, span.start, span.track, span.state, detail
-    for mark in member.marks:
-        yield mark.position, mark.at, mark.source, mark.reason, mark.message
+def _cells(row: Row, chart: Chart) -> tuple[object, ...]:
+    one_namespace = chart.members and chart.members[0].namespace == chart.members[-1].namespace
+    name = row.name if one_namespace or not row.name else f"{row.namespace}/{row.name}"
+    return clock(row.at), row.position, name, row.kind, ": ".join(filter(None, (row.what, row.detail)))
+
+
+def _follow(file: str, folded: Timeline, chart: Chart, view: View, everything: bool) -> None:
+    """The log is opened afresh for each look, so that nothing is held against its writer in between."""
+    known = set(map(_identity, rows(chart)))
+    tell("Following the log; Ctrl-C stops.")
+    while True:
+        time.sleep(_POLL_SECONDS)
+        position = folded.state.position
+        with reading(file) as source:
+            for entry in source.entries(after=position):
+                folded.apply(entry)
+        if folded.state.position == position:
+            continue
+        chart = selected(folded.chart(chart.start, folded.state.at or chart.end), view)
+        for row in rows(chart):
+            if _identity(row) not in known and (everything or not row.routine):
+                print_table([_padded(_cells(row, chart))], _COLOURS)
+            known.add(_identity(row))
+
+
+def _identity(row: Row) -> tuple[object, ...]:
+    """What stays the same about a row as later records fill it in."""
+    return row.position, row.kind, (row.namespace, row.span.subject) if row.span else None
+
+
+def _padded(cells: tuple[object, ...]) -> tuple[object, ...]:
+    at, position, name, kind, what = cells
+    return at, position, name, f"{kind:8}", what

@@ -2,6 +2,9 @@
 
 Members are found from their Pods' owners and are kept by name, so one outlives its Pods and disks.
 Times are those at which the log saw a change.
+
+A fleet's histories rest only on its own objects, Events, decisions and outcomes, on the Nodes and volumes
+that it uses, and on the records about runs and feeds. Fed those alone, `Timeline` gives the same histories.
 """
 
 import re
@@ -12,46 +15,21 @@ from typing import Literal
 
 from msgspec import Struct
 
-from fleetlog.eventlog.actions import Confirm, Delete
-from fleetlog.eventlog.objects import Event, PersistentVolume, PersistentVolumeClaim, Pod, Ref
-from fleetlog.eventlog.records import Checkpoint, Decided, Deleted, Entry, Listed, Observed
+from fleetlog.eventlog import records
+from fleetlog.eventlog.objects import Event, PersistentVolume, Pod, Ref, StatefulSet
+from fleetlog.eventlog.records import Checkpoint, Deleted, Entry, Listed, Observed
+from fleetlog.projections.clocks import TOLERATED_SKEW
 from fleetlog.projections.disk import Disk
 from fleetlog.projections.members import Member, member_of
 from fleetlog.projections.state import State
+from fleetlog.projections.timeline_gaps import Gaps
+from fleetlog.projections.timeline_marks import CLAIM, POD, Marks
+from fleetlog.projections.timeline_types import Chart, History, Span, Track, in_order
 
-Track = Literal["health", "schedule", "disk"]
-
-_POD, _CLAIM = Pod.__name__, PersistentVolumeClaim.__name__
-
-
-class Span(Struct):
-    track: Track
-    subject: str  # The Pod's or the claim's name. A member may have several claims.
-    uid: str  # Its generation; empty while there is none.
-    state: str
-    start: datetime
-    end: datetime | None  # None if it still held at the last record.
-    detail: str
-    position: int
+_FEED_RECORDS = (records.Started, records.Interrupted, records.Alive, Listed, Checkpoint)
 
 
-class Mark(Struct, frozen=True):
-    source: Literal["event", "decision"]
-    at: datetime
-    reason: str  # A decision's intent.
-    message: str
-    position: int
-
-
-class History(Struct):
-    namespace: str
-    workload: str
-    name: str
-    spans: list[Span] = []
-    marks: list[Mark] = []
-
-
-class _Reading(Struct, frozen=True):
+class Reading(Struct, frozen=True):
     """One track of a member, now."""
 
     track: Track
@@ -59,8 +37,14 @@ class _Reading(Struct, frozen=True):
     uid: str
     state: str
     detail: str = ""
-    # The detail comes from a Node or a volume, which may be seen later than the change and go earlier.
+    node: str = ""
+    zone: str = ""
+    # The zone comes from a Node or a volume, which may be seen later than the change and go earlier.
     borrowed: Literal["no", "found", "missing"] = "no"
+
+    def span(self, start: datetime, position: int) -> Span:
+        what = self.track, self.subject, self.uid, self.state
+        return Span(*what, start, None, self.detail, position, self.node, self.zone)
 
 
 class _Row(Struct):
@@ -69,31 +53,29 @@ class _Row(Struct):
     open: dict[tuple[Track, str], Span] = {}
 
 
-def histories(entries: Iterable[Entry]) -> list[History]:
-    timeline = _Timeline()
-    for entry in entries:
-        timeline.apply(entry)
-    return timeline.histories()
+class Timeline:
+    """A fold. It can be asked for its chart at any point, and then be fed more."""
 
-
-class _Timeline:
-    def __init__(self) -> None:
-        self._state = State()
+    def __init__(self, entries: Iterable[Entry] = ()) -> None:
+        self.state = State()
         self._rows: dict[Ref, _Row] = {}
-        self._claim_users: defaultdict[Ref, dict[Ref, _Row]] = defaultdict(dict)
-        # By Pod or claim, not by row: an Event may be listed before its Pod.
-        self._marks: defaultdict[Ref, list[Mark]] = defaultdict(list)
-        self._event_messages: dict[str, str] = {}
-        self._last_decisions: dict[Ref, tuple[str, str]] = {}
+        self._dependants: defaultdict[Ref, dict[Ref, _Row]] = defaultdict(dict)  # Of claims and workloads.
+        self._marks = Marks()
+        self._gaps = Gaps()
+        for entry in entries:
+            self.apply(entry)
 
     def apply(self, entry: Entry) -> None:
-        first = self._state.position == 0
-        self._state.apply(entry)
+        previous = self.state.at
+        self.state.apply(entry)
+        if isinstance(entry.record, _FEED_RECORDS):
+            self._gaps.follow(self.state.feeds, entry, previous)
         match entry.record:
             case Observed(object=Event() as event, source=source):
-                self._mark_event(event, entry.position, entry.at, news=source in ("watch", "write"))
+                news = source in ("watch", "write")
+                self._marks.event(event, entry.position, entry.at if news else event.last_seen or entry.at)
             case Observed(object=PersistentVolume(spec=spec)) if spec.claim_ref:
-                self._changed(Ref(_CLAIM, spec.claim_ref.namespace, spec.claim_ref.name), entry)
+                self._changed(Ref(CLAIM, spec.claim_ref.namespace, spec.claim_ref.name), entry)
             case Observed(object=seen):
                 self._changed(seen.ref, entry)
             case Deleted(ref=ref):
@@ -101,138 +83,108 @@ class _Timeline:
             case Listed(kind="Node" | "PersistentVolumeClaim"):
                 for row in self._rows.values():
                     self._read(row, entry)
-            case Decided() as decided:
-                self._mark_decision(decided, entry)
-            case Checkpoint() if first:
+            case records.Decided() as decided:
+                self._marks.decision(decided, entry)
+            case records.Acted() as acted:
+                self._marks.outcome(acted)
+            case Checkpoint() if previous is None:
                 self._begin_from_checkpoint(entry)
 
     def histories(self) -> list[History]:
         for pod, row in self._rows.items():
-            claims = {span.subject for span in row.history.spans if span.track == "disk"}
-            refs = (pod, *(Ref(_CLAIM, pod.namespace, claim) for claim in sorted(claims)))
-            row.history.marks = sorted(
-                (mark for ref in refs for mark in self._marks[ref]), key=lambda mark: mark.position
-            )
-        return sorted(
-            (row.history for row in self._rows.values()),
-            key=lambda history: (history.namespace, history.workload, len(history.name), history.name),
-        )
+            row.history.marks = self._marks.of_member(pod.namespace, pod.name, row.claims)
+        return in_order([row.history for row in self._rows.values()])
+
+    def chart(self, start: datetime, end: datetime) -> Chart:
+        return Chart(start, end, self.histories(), in_order(self._marks.of_fleets()), self._gaps.found)
 
     def _begin_from_checkpoint(self, entry: Entry) -> None:
-        for known in self._state.cluster.contents()[0]:
+        for known in self.state.cluster.contents()[0]:
             if isinstance(known.object, Event):
-                self._mark_event(known.object, known.position, known.at, news=False)
+                self._marks.event(known.object, known.position, known.object.last_seen or known.at)
             elif isinstance(known.object, Pod):
                 self._changed(known.object.ref, entry)
 
     def _changed(self, ref: Ref, entry: Entry) -> None:
-        if ref.kind == _POD:
+        if ref.kind == POD:
             self._enrol(ref)
             if row := self._rows.get(ref):
                 self._read(row, entry)
-        elif ref in self._claim_users:
-            for row in self._claim_users[ref].values():
+        elif ref in self._dependants:
+            for row in self._dependants[ref].values():
                 self._read(row, entry)
 
     def _enrol(self, ref: Ref) -> None:
-        pod = self._state.cluster.get(Pod, ref.namespace, ref.name)
+        pod = self.state.cluster.get(Pod, ref.namespace, ref.name)
         owner = pod.metadata.controller if pod else None
         if pod is None or owner is None or owner.kind != "StatefulSet":
             return
         row = self._rows.setdefault(ref, _Row(History(ref.namespace, owner.name, ref.name)))
-        sources = (volume.persistent_volume_claim for volume in pod.spec.volumes)
-        row.claims = tuple(dict.fromkeys((*row.claims, *(source.claim_name for source in sources if source))))
+        row.claims = tuple(dict.fromkeys((*row.claims, *claims_of(pod))))
+        self._dependants[Ref(owner.kind, ref.namespace, owner.name)][ref] = row
         for claim in row.claims:
-            self._claim_users[Ref(_CLAIM, ref.namespace, claim)][ref] = row
+            self._dependants[Ref(CLAIM, ref.namespace, claim)][ref] = row
 
     def _read(self, row: _Row, entry: Entry) -> None:
-        state, history = self._state, row.history
+        state, history = self.state, row.history
         pod = state.cluster.get(Pod, history.namespace, history.name)
         member = member_of(state, history.namespace, history.name, pod, row.claims)
-        # Until claims are listed, one that has not been seen is unknown rather than absent.
-        disks = (
-            disk
-            for disk in member.disks
-            if disk.claim or state.feeds[_CLAIM].listed or ("disk", disk.name) in row.open
-        )
-        for reading in (_health(member), _schedule(member), *map(_disk, disks)):
-            _extend(row, reading, entry)
+        since = None if member.health.ready else member.health.since
+        if not history.spans and since and entry.at - since > TOLERATED_SKEW:
+            history.down_since = since
+        for reading in readings(member):
+            if reading.state == "missing" and not self._wanted(history):
+                reading = Reading("health", member.name, "", "removed", "its StatefulSet no longer wants it")
+            # Until claims are listed, one that has not been seen is unknown rather than absent.
+            unseen = reading.track == "disk" and not reading.uid and not state.feeds[CLAIM].listed
+            if not unseen or ("disk", reading.subject) in row.open:
+                _extend(row, reading, entry)
 
-    def _mark_event(self, event: Event, position: int, seen_at: datetime, *, news: bool) -> None:
-        if self._event_messages.get(event.metadata.uid) == event.message:
-            return  # Only its count has gone up.
-        self._event_messages[event.metadata.uid] = event.message
-        about = event.involved_object
-        at = seen_at if news else event.last_seen or seen_at
-        mark = Mark("event", at, event.reason, event.message, position)
-        if about.kind in (_POD, _CLAIM):
-            self._marks[Ref(about.kind, about.namespace, about.name)].append(mark)
-        elif about.kind in ("StatefulSet", "CelldFleet"):
-            for name in dict.fromkeys(_members_named(about.name, event.message)):
-                self._marks[Ref(_POD, about.namespace, name)].append(mark)
-
-    def _mark_decision(self, decided: Decided, entry: Entry) -> None:
-        namespace, _, fleet = decided.fleet.rpartition("/")
-        targets = (action.target.name for action in decided.actions)
-        about = " ".join((decided.facts.get("member", ""), decided.message, *targets))
-        mark = Mark("decision", entry.at, decided.intent, _gist(decided), entry.position)
-        deletes = any(isinstance(action, Delete) for action in decided.actions)
-        for name in dict.fromkeys(_members_named(fleet, about)):
-            pod = Ref(_POD, namespace, name)
-            if deletes or self._last_decisions.get(pod) != (mark.reason, mark.message):
-                self._marks[pod].append(mark)
-                self._last_decisions[pod] = mark.reason, mark.message
+    def _wanted(self, history: History) -> bool:
+        workload = self.state.cluster.get(StatefulSet, history.namespace, history.workload)
+        if workload is None:
+            return not self.state.feeds["StatefulSet"].listed
+        ordinal, first = history.name.rpartition("-")[2], workload.spec.ordinals.start
+        return not re.fullmatch("[0-9]{1,10}", ordinal) or 0 <= int(ordinal) - first < workload.spec.replicas
 
 
-def _gist(decided: Decided) -> str:
-    """The rule, then what is deleted; or else the status that it leaves."""
-    deletions = [
-        f"{'force-' if action.force else ''}delete {action.target}"
-        for action in decided.actions
-        if isinstance(action, Delete)
-    ]
-    re_reads = any(isinstance(action, Confirm) for action in decided.actions)
-    what = ", ".join(deletions) or ("re-read the cluster first" if re_reads else decided.message)
-    return ": ".join(filter(None, (decided.rule, what)))
+def claims_of(pod: Pod) -> Iterator[str]:
+    sources = (volume.persistent_volume_claim for volume in pod.spec.volumes)
+    return (source.claim_name for source in sources if source)
 
 
-def _members_named(workload: str, text: str) -> Iterator[str]:
-    """`web-2`, for each mention of that Pod or of its claim `data-web-2`."""
-    for found in re.finditer(rf"\b{re.escape(workload)}-\d+\b", text):
-        yield found[0]
+def readings(member: Member) -> list[Reading]:
+    """Health, schedule, then each disk."""
+    name, health, schedule = member.name, member.health, member.schedule
+    uid = member.pod.metadata.uid if member.pod else ""
+    if schedule.node:
+        detail = f"node {schedule.node}" + (f" in zone {schedule.zone}" if schedule.zone else "")
+        borrowed: Literal["found", "missing"] = "found" if schedule.zone else "missing"
+        placed = Reading("schedule", name, uid, "scheduled", detail, schedule.node, schedule.zone, borrowed)
+    else:
+        placed = Reading("schedule", name, uid, schedule.state, schedule.refusal)
+    up = Reading("health", name, uid, health.state, ", ".join(health.waiting), schedule.node, schedule.zone)
+    return [up, placed, *map(_disk, member.disks)]
 
 
-def _extend(row: _Row, reading: _Reading, entry: Entry) -> None:
+def _disk(disk: Disk) -> Reading:
+    uid = disk.claim.metadata.uid if disk.claim else ""
+    if disk.volume is None or disk.state == "pending":
+        return Reading("disk", disk.name, uid, disk.state, disk.name)
+    borrowed: Literal["found", "missing"] = "found" if disk.volume_object else "missing"
+    detail = f"{disk.name}, {disk.volume}"
+    return Reading("disk", disk.name, uid, disk.state, detail, "", disk.volume.zone, borrowed)
+
+
+def _extend(row: _Row, reading: Reading, entry: Entry) -> None:
     key = reading.track, reading.subject
     if span := row.open.get(key):
         if (span.uid, span.state) == (reading.uid, reading.state):
+            span.node, span.zone = reading.node or span.node, reading.zone or span.zone
             if reading.borrowed == "found":
                 span.detail = reading.detail
             if reading.borrowed != "no" or span.detail == reading.detail:
                 return
         span.end = entry.at
-    row.open[key] = Span(*key, reading.uid, reading.state, entry.at, None, reading.detail, entry.position)
+    row.open[key] = reading.span(entry.at, entry.position)
     row.history.spans.append(row.open[key])
-
-
-def _health(member: Member) -> _Reading:
-    uid = member.pod.metadata.uid if member.pod else ""
-    return _Reading("health", member.name, uid, member.health.state, ", ".join(member.health.waiting))
-
-
-def _schedule(member: Member) -> _Reading:
-    uid, schedule = member.pod.metadata.uid if member.pod else "", member.schedule
-    if not schedule.node:
-        return _Reading("schedule", member.name, uid, schedule.state, schedule.refusal)
-    if not schedule.zone:
-        return _Reading("schedule", member.name, uid, schedule.state, f"node {schedule.node}", "missing")
-    detail = f"node {schedule.node} in zone {schedule.zone}"
-    return _Reading("schedule", member.name, uid, schedule.state, detail, "found")
-
-
-def _disk(disk: Disk) -> _Reading:
-    uid = disk.claim.metadata.uid if disk.claim else ""
-    if disk.volume is None or disk.state == "pending":
-        return _Reading("disk", disk.name, uid, disk.state, disk.name)
-    detail = f"{disk.name}, {disk.volume}"
-    return _Reading("disk", disk.name, uid, disk.state, detail, "found" if disk.volume_object else "missing")

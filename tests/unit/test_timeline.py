@@ -4,9 +4,20 @@ import msgspec
 
 from fleetlog.eventlog.actions import Delete
 from fleetlog.eventlog.objects import Object, Ref
-from fleetlog.eventlog.records import Decided, Deleted, Entry, Listed, Observed
+from fleetlog.eventlog.records import (
+    Acted,
+    Alive,
+    Decided,
+    Deleted,
+    Entry,
+    Interrupted,
+    Listed,
+    Observed,
+    Started,
+)
 from fleetlog.projections.state import State
-from fleetlog.projections.timeline import histories
+from fleetlog.projections.timeline import Timeline
+from fleetlog.projections.timeline_outages import outages
 from tests.unit.entries import START, entry
 
 CLAIM = "PersistentVolumeClaim"
@@ -17,17 +28,17 @@ def seen(kind, name, uid, namespace="shop", owners=(), source="read", **fields):
     return Observed(msgspec.convert({"kind": kind, "metadata": metadata, **fields}, Object), source)
 
 
-def pod(name="db-0", uid="p1", node="n1", ready=True, owner="StatefulSet", claims=("data",)):
+def pod(name="db-0", uid="p1", node="n1", ready=True, owner="StatefulSet", claims=("data",), since=None):
     return seen(
         "Pod",
         name,
         uid,
-        owners=[{"kind": owner, "name": "db", "uid": "s", "controller": True}],
+        owners=[{"kind": owner, "name": name.rpartition("-")[0], "uid": "s", "controller": True}],
         spec={
             "nodeName": node,
             "volumes": [{"persistentVolumeClaim": {"claimName": f"{claim}-{name}"}} for claim in claims],
         },
-        status={"conditions": [{"type": "Ready", "status": str(ready)}]},
+        status={"conditions": [{"type": "Ready", "status": str(ready), "lastTransitionTime": since}]},
     )
 
 
@@ -46,6 +57,10 @@ def gone(kind, name, namespace="shop"):
 
 def log(*records):
     return [entry(position, record) for position, record in enumerate(records, start=1)]
+
+
+def histories(entries):
+    return Timeline(entries).histories()
 
 
 def track(history, name):
@@ -143,3 +158,84 @@ def test_begins_from_a_leading_checkpoint():
     assert track(member, "health") == [(4, "ready", "p1"), (5, "down", "p1")]
     assert track(member, "disk") == [(4, "bound", "c1")]
     assert [mark.position for mark in member.marks] == [3]
+
+
+RUN = (Started("0", 1, {}), Listed("Pod", "1"), Listed(CLAIM, "1"))
+
+
+def minute(count):
+    return START + timedelta(minutes=count)
+
+
+def by_minute(*minutes):
+    """The records of the first minute, of the second, and so on."""
+    timed = [(minute(index), record) for index, records in enumerate(minutes) for record in records]
+    return [Entry(position, at, record) for position, (at, record) in enumerate(timed, start=1)]
+
+
+def chart(*minutes):
+    return Timeline(by_minute(*minutes)).chart(START, minute(len(minutes) - 1))
+
+
+def workload(replicas):
+    return seen("StatefulSet", "db", "s", spec={"replicas": replicas})
+
+
+def test_the_time_between_runs_is_a_gap_from_the_last_record_to_the_next_list():
+    gaps = chart([*RUN, pod()], [claim()], [], [RUN[0]], [RUN[1]], [RUN[2]]).gaps
+    assert [(gap.tracks, gap.start, gap.end) for gap in gaps] == [
+        (("health", "schedule"), minute(1), minute(4)),
+        (("disk",), minute(1), minute(5)),
+    ]
+
+
+def test_a_broken_feed_is_a_gap_from_when_it_was_last_heard_and_on_its_tracks_alone():
+    broke, alive = Interrupted(CLAIM, "silent"), Alive(CLAIM, "2")
+    gaps = chart(
+        [*RUN, pod()], [alive], [broke, Interrupted("Node", "silent")], [broke], [alive], [broke]
+    ).gaps
+    assert [(gap.tracks, gap.start, gap.end) for gap in gaps] == [
+        (("disk",), minute(1), minute(4)),
+        (("disk",), minute(4), None),
+    ]
+
+
+def test_an_outage_runs_across_pods_and_says_what_was_done_and_how_that_went():
+    delete = Decided("shop/db", "replace", "H1", actions=(Delete(Ref("Pod", "shop", "db-0"), "p1", "5"),))
+    found = chart(
+        [pod()],
+        [pod(ready=False), event("e1", "Pod", "db-0", "Node is not ready", type="Warning")],
+        [delete, Acted("shop/db", 4, 0, "conflict"), delete, gone("Pod", "db-0")],
+        [pod(uid="p2", ready=False)],
+        [pod(uid="p2")],
+    )
+    [outage] = outages(found)
+    assert (outage.start, outage.end, outage.why) == (minute(1), minute(4), "Why: Node is not ready")
+    assert [step.outcome for step in outage.steps] == ["conflict", "no outcome recorded"]
+
+
+def test_a_quiet_start_and_a_scale_in_are_not_outages_but_a_slow_start_is():
+    starting = [workload(1), pod(ready=False)]
+    scaled_in = chart(starting, [pod()], [workload(0), pod(ready=False)], [gone("Pod", "db-0")], [])
+    assert scaled_in.members[0].track("health")[-1].state == "removed"
+    assert outages(scaled_in) == []
+    assert [outage.seconds for outage in outages(chart(starting, [], [], [pod()]))] == [180]
+
+
+def test_an_outage_that_began_before_the_file_is_dated_by_its_pod():
+    [outage] = outages(chart([pod(ready=False, since="2026-03-01T09:00:00Z")], [pod()]))
+    assert (outage.start, outage.seconds) == (minute(-60), 3660)
+
+
+def test_a_fleet_needs_no_record_of_another():
+    ours = [claim(), pod(), event("e1", "Pod", "db-0", "hurt"), pod(ready=False), gone("Pod", "db-0")]
+    theirs = [
+        pod("kv-0", "k"),
+        claim("c9", "data-kv-0"),
+        Decided("shop/kv", "wait"),
+        gone("Pod", "kv-0"),
+        RUN[2],
+    ]
+    entries = log(*RUN, *(record for pair in zip(theirs, ours, strict=True) for record in pair))
+    alone = histories(entry for entry in entries if entry.record not in theirs[:-1])
+    assert [alone[0].name, *alone] == ["db-0", histories(entries)[0]]

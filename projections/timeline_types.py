@@ -1,0 +1,72 @@
+"""What a timeline is made of. Every Struct here is plain data, ready to be printed as JSON."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+Track = Literal["health", "schedule", "disk"]
+
+
+class Span(Struct):
+    track: Track
+    subject: str  # The Pod's or the claim's name. A member may have several claims.
+    uid: str  # Its generation; empty while there is none.
+    state: str
+    start: datetime
+    end: datetime | None  # None if it still held at the last record.
+    detail: str
+    position: int
+    node: str = ""
+    zone: str = ""  # The node's; for a disk, the volume's.
+
+
+class Mark(Struct):
+    source: Literal["event", "decision"]
+    at: datetime
+    reason: str  # A decision's intent.
+    message: str
+    position: int
+    routine: bool = False
+    outcome: str | None = None  # Only for a deletion or a scaling step.
+
+
+class History(Struct):
+    namespace: str
+    workload: str
+    name: str
+    spans: list[Span] = []
+    marks: list[Mark] = []
+    down_since: datetime | None = None  # By the Pod's own account, if it was down before the file began.
+
+    def track(self, track: Track) -> list[Span]:
+        return [span for span in self.spans if span.track == track]
+
+
+class Gap(Struct):
+    """Time in which changes went unseen. A span that crosses it says only what was last known."""
+
+    tracks: tuple[Track, ...]
+    start: datetime
+    end: datetime | None
+    cause: str
+    position: int
+
+
+class Chart(Struct, frozen=True):
+    start: datetime
+    end: datetime
+    members: list[History]
+    fleets: list[History]  # The decisions that name no member.
+    gaps: list[Gap]
+
+
+def overlaps(interval: Span | Gap, start: datetime, end: datetime) -> bool:
+    """One that has no length counts where it lies, so that no change is too short to be seen."""
+    if interval.start > end:
+        return False
+    return interval.end is None or interval.end > start or interval.start >= start
+
+
+def in_order(histories: list[History]) -> list[History]:
+    return sorted(histories, key=lambda it: (it.namespace, it.workload, len(it.name), it.name))
