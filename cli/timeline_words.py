@@ -122,7 +122,7 @@ def _transitions(member: History) -> Iterator[Row]:
             before = span.state
             well = span.state == "unknown" or (tone(span.state) == "good" and not eventful and not new)
             routine = well or (brief and on_the_way)
-            detail = span.detail
+            detail = span.gist
             if new and not routine and span.track != "schedule":
                 noun = "new claim" if span.track == "disk" else "new Pod"
                 detail = f"{noun}: {detail}" if detail else noun

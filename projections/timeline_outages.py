@@ -10,6 +10,7 @@ from fleetlog.projections.timeline_types import Chart, History, Mark, Span, over
 
 _NOT_DOWN = ("ready", "removed", "unknown")
 _STARTING = ("", "ContainerCreating", "PodInitializing")
+_REMEDIES = ("MemberReplacementScheduled", "MemberReplaced", "MemberForceDeleted")
 _LEAD = timedelta(seconds=5)  # A cause may be logged just before its effect.
 _LONGEST_QUIET_START = timedelta(minutes=2)
 
@@ -45,7 +46,7 @@ def _of_member(member: History, chart: Chart) -> Iterator[Outage]:
         spans = [span for span in member.spans if overlaps(span, start, until)]
         marks = [mark for mark in member.marks if start - _LEAD <= mark.at <= until and not mark.routine]
         steps = [mark for mark in marks if mark.outcome]
-        why, cause = _why(spans, marks, until)
+        why, cause = _why(spans, marks, start, until)
         first = run[0] is health[0]
         if first and member.down_since:
             start = member.down_since
@@ -55,26 +56,31 @@ def _of_member(member: History, chart: Chart) -> Iterator[Outage]:
                 continue
         unseen = any("health" in gap.tracks and overlaps(gap, start, until) for gap in chart.gaps)
         if not why:
-            deleted = any(span.state in ("terminating", "missing") for span in run[:1])
+            deleted = run[0].state in ("terminating", "missing")
             why = "its Pod was deleted" if deleted else "its Pod was not Ready; the file does not say why"
         seconds = max((until - start).total_seconds(), 0)
         yield Outage(member.namespace, member.name, start, end, seconds, unseen, why, cause, steps)
 
 
-def _why(spans: list[Span], marks: list[Mark], until: datetime) -> tuple[str, Span | None]:
-    """The most specific account: a lost disk, then the longest trouble, then the first notable Event."""
+def _why(spans: list[Span], marks: list[Mark], start: datetime, until: datetime) -> tuple[str, Span | None]:
+    """The best account, never one of the remedy: what the controller did about it is not its cause."""
+
+    def lasted(span: Span) -> timedelta:
+        return (span.end or until) - span.start
+
     if lost := next((span for span in spans if span.state == "lost"), None):
         return f"its disk was lost: {lost.detail}", lost
-    troubles = [
+    troubles = (
         span
         for span in spans
         if span.state in ("unschedulable", "gated") or (span.state == "down" and span.detail not in _STARTING)
-    ]
-    if troubles:
-        longest = max(troubles, key=lambda span: (span.end or until) - span.start)
-        lead = "its container waited" if longest.state == "down" else longest.state
-        return ": ".join(filter(None, (lead, longest.detail))), longest
-    if going := next((span for span in spans if span.state == "deleting"), None):
+    )
+    trouble = max(troubles, key=lasted, default=None)
+    event = next((mark for mark in marks if mark.source == "event" and mark.reason not in _REMEDIES), None)
+    if trouble and (event is None or 2 * lasted(trouble) >= until - start):
+        lead = "its container waited" if trouble.state == "down" else trouble.state
+        return ": ".join(filter(None, (lead, trouble.gist))), trouble
+    going = next((span for span in spans if span.state == "deleting" and span.start <= start + _LEAD), None)
+    if going and not any(mark.reason == "delete-claim" for mark in marks):
         return f"its claim was deleted: {going.detail}", going
-    event = next((mark for mark in marks if mark.source == "event"), None)
     return (f"{event.reason}: {event.message}" if event else ""), None

@@ -1,11 +1,14 @@
 """What a timeline is made of. Every Struct here is plain data, ready to be printed as JSON."""
 
+import re
 from datetime import datetime
 from typing import Literal
 
 from msgspec import Struct
 
 Track = Literal["health", "schedule", "disk"]
+
+_SCHEDULER_AFTERTHOUGHTS = re.compile(r"\. (?:no new claims to deallocate|preemption: )")
 
 
 class Span(Struct):
@@ -19,6 +22,11 @@ class Span(Struct):
     position: int
     node: str = ""
     zone: str = ""  # The node's; for a disk, the volume's.
+
+    @property
+    def gist(self) -> str:
+        """The detail, without what the scheduler adds about the remedies that it tried."""
+        return _SCHEDULER_AFTERTHOUGHTS.split(self.detail, maxsplit=1)[0]
 
 
 class Mark(Struct):

@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 import msgspec
+from msgspec.structs import replace
 
 from fleetlog.eventlog.actions import Delete
 from fleetlog.eventlog.objects import Object, Ref
@@ -239,3 +240,12 @@ def test_a_fleet_needs_no_record_of_another():
     entries = log(*RUN, *(record for pair in zip(theirs, ours, strict=True) for record in pair))
     alone = histories(entry for entry in entries if entry.record not in theirs[:-1])
     assert [alone[0].name, *alone] == ["db-0", histories(entries)[0]]
+
+
+def test_the_remedy_is_not_given_as_the_cause():
+    warning = replace(event("e1", "CelldFleet", "db", "db-0").object, reason="MemberReplacementScheduled")
+    going = claim().object
+    going = replace(going, metadata=replace(going.metadata, deletion_timestamp=minute(3)))
+    down = [pod(ready=False), Observed(warning, "read")]
+    [outage] = outages(chart([claim(), pod()], down, [], [Observed(going, "read")], [pod()]))
+    assert outage.why == "its Pod was not Ready; the file does not say why"
