@@ -46,7 +46,7 @@ class Disclosure:
             yield f"  {', '.join(counted(values[noun], noun) for noun in sorted(values))}"
         yield "  scheduling constraints, and the messages of Events and statuses"
         if self._whole_specs:
-            yield f"  the whole spec of {', '.join(sorted(self._whole_specs))}, with bucket and endpoint"
+            yield f"  the whole spec of {counted(len(self._whole_specs), 'fleet')}, with bucket and endpoint"
         others = "other " if self._whole_specs else ""
         yield f"It holds no Secret or ConfigMap, and no {others}environment, arguments or free annotations."
         for fleet in sorted(self._literal_env):

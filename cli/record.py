@@ -61,13 +61,13 @@ def record(
         recorder = Recorder(controller, api, scope, SYSTEM_CLOCK)
         _on_first_signal(recorder.stop)
         tell(f"Recording {f'namespace {scope}' if scope else 'all namespaces'} to {file}. Ctrl-C stops.")
-        _run(recorder, lambda: controller.position - before, duration)
+        _run(recorder, Progress(scope), lambda: controller.position - before, duration)
     tell(f"Wrote {counted(controller.position - before, 'record')} to {file}.")
     tell(f"Next: fleetlog timeline {shlex.quote(file)}")
 
 
-def _run(recorder: Recorder, records: Callable[[], int], duration: float | None) -> None:
-    progress, began = Progress(), SYSTEM_CLOCK.monotonic()
+def _run(recorder: Recorder, progress: Progress, records: Callable[[], int], duration: float | None) -> None:
+    began = SYSTEM_CLOCK.monotonic()
     try:
         for sightings in recorder.run():
             seconds = SYSTEM_CLOCK.monotonic() - began

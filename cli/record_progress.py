@@ -18,7 +18,8 @@ _PIPED_COUNTER_SECONDS = 60
 
 
 class Progress:
-    def __init__(self) -> None:
+    def __init__(self, namespace: str) -> None:
+        self._namespace = namespace
         self._terminal = sys.stderr.isatty()
         self._failing: set[str] = set()
         self._counter = ""  # On the terminal's last line.
@@ -33,6 +34,9 @@ class Progress:
                 case Alive(kind=kind) | Listing(kind=kind) if kind in self._failing:
                     self._failing.remove(kind)
                     self.say(f"Recording {KINDS[kind].plural} again.")
+                case Listing(kind="Namespace", objects=found) if self._namespace:
+                    if all(namespace.metadata.name != self._namespace for namespace in found):
+                        self.say(f"Warning: namespace {self._namespace} does not exist. Check -n, or use -A.")
 
     def count(self, records: int, seconds: float) -> None:
         counter = f"{counted(records, 'record')} in {timedelta(seconds=int(seconds))}"

@@ -1,4 +1,4 @@
-"""`python -m tests.lab.capture [NAMES]`: play incidents at the real timers and write recordings/."""
+"""`python -m tests.lab.capture [NAMES]`: play incidents and write recordings/."""
 
 import signal
 import subprocess
@@ -8,36 +8,58 @@ from pathlib import Path
 
 import click
 
+from tests.lab import spared
 from tests.lab.binaries import KUBERNETES_VERSION
 from tests.lab.controller import fleetlog
 from tests.lab.controlplane import EVICTION_SECONDS, NODE_GRACE_SECONDS
 from tests.lab.errors import LabError
 from tests.lab.incidents import INCIDENTS
-from tests.lab.lab import start_lab
+from tests.lab.lab import Lab, start_lab
+from tests.lab.plain import plain_statefulset
 from tests.lab.process import ROOT, tethered
-from tests.lab.scene import start_scene
+from tests.lab.recorder import Recorder
+from tests.lab.scene import Narrator, start_scene
 
 PROVENANCE = (
     f"Real: etcd, the Kubernetes {KUBERNETES_VERSION} API server, scheduler and controller manager, "
-    "and fleetlog with its default timers. Stand-ins: the kubelets and the CSI provisioner, so no "
+    "and {fleetlog}. Stand-ins: the kubelets and the CSI provisioner, so no "
     f"container ran and no disk existed. Shortened: the node grace period ({NODE_GRACE_SECONDS} s) "
     f"and the default eviction tolerations ({EVICTION_SECONDS} s)."
 )
+QUICK_TIME_SCALE = 10
+QUICK = {"hold": spared.hold, "image-pull": spared.image_pull}
+PLAIN = "plain-statefulset"
+NAMES = [*INCIDENTS, *QUICK, PLAIN]
 
 
 def capture(name: str) -> None:
     def say(line: str) -> None:
         click.echo(f"{name}: {line}", err=True)
 
-    incident, recording = INCIDENTS[name], ROOT / "recordings" / f"{name}.jsonl.gz"
+    recording = ROOT / "recordings" / f"{name}.jsonl.gz"
     with tempfile.TemporaryDirectory(prefix="fleetlog-capture-") as directory:
         log = Path(directory) / "fleetlog.db"
-        with start_lab() as lab, start_scene(lab, log, narrator=say) as scene:
-            incident(scene)
-            scene.controller.stop()
+        with start_lab() as lab:
+            note = record_plain(lab, log) if name == PLAIN else run_controller(name, lab, log, say)
         fleetlog("replay", log)
-        fleetlog("export", log, recording, "--force", f"--note={incident.__doc__} {PROVENANCE}")
+        fleetlog("export", log, recording, "--force", f"--note={note}")
     say(f"Wrote {recording.relative_to(ROOT)}.")
+
+
+def record_plain(lab: Lab, log: Path) -> str:
+    with Recorder(lab, log, "--all-namespaces") as recorder:
+        plain_statefulset(lab, recorder)
+    return f"{plain_statefulset.__doc__} {PROVENANCE.format(fleetlog='`fleetlog record`, with no CRD')}"
+
+
+def run_controller(name: str, lab: Lab, log: Path, say: Narrator) -> str:
+    incident, scale = (QUICK[name], QUICK_TIME_SCALE) if name in QUICK else (INCIDENTS[name], 1)
+    with start_scene(lab, log, scale, say) as scene:
+        incident(scene)
+        scene.controller.stop()
+    timers = f"--unsafe-time-scale {scale}, so the delay is {scene.delay_seconds:g} s"
+    ran = f"fleetlog with {timers if name in QUICK else 'its default timers'}"
+    return f"{incident.__doc__} {PROVENANCE.format(fleetlog=ran)}"
 
 
 def capture_concurrently(names: list[str]) -> list[str]:
@@ -49,7 +71,7 @@ def capture_concurrently(names: list[str]) -> list[str]:
 
 
 @click.command()
-@click.argument("names", nargs=-1, type=click.Choice(list(INCIDENTS)))
+@click.argument("names", nargs=-1, type=click.Choice(NAMES))
 def main(names: tuple[str, ...]) -> None:
     """Capture the named incidents, or all of them, into recordings/."""
     if len(names) == 1:
@@ -57,7 +79,7 @@ def main(names: tuple[str, ...]) -> None:
             capture(*names)
         except LabError as error:
             raise click.ClickException(str(error)) from error
-    elif failed := capture_concurrently(sorted(set(names or INCIDENTS))):
+    elif failed := capture_concurrently(sorted(set(names or NAMES))):
         raise click.ClickException(f"Not captured: {', '.join(failed)}. Their recordings are unchanged.")
 
 

@@ -108,7 +108,7 @@ def test_a_dropped_pod_event_still_shows_that_the_feed_was_current():
 def test_export_to_standard_output_ends_with_what_it_discloses():
     result = fleetlog("export", SAMPLE, "-", "--since=-3m", "--until=-1s", "--fleet", "fleets/ledger")
     assert json.loads(result.stdout.splitlines()[1])["record"]["type"] == "checkpoint"
-    for expected in ("discloses", "objects in fleets", "Node 6", "volume IDs", "whole spec of fleets/ledger"):
+    for expected in ("discloses", "objects in fleets", "Node 6", "volume IDs", "whole spec of 1 fleet"):
         assert expected in result.stderr
     assert fleetlog("replay", "-", input=result.stdout_bytes).exit_code == 0
 

@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import re
 import subprocess
 import sys
 from itertools import pairwise
@@ -26,6 +27,8 @@ DELETIONS = {
     "scale-kept-disks": [],
     "rollout-held": ["Pod/ledger-2", "PersistentVolumeClaim/data-ledger-2"],
     "autoscale": [],
+    "hold": [],
+    "image-pull": [],
 }
 
 # Date, time zone and hash seed. The zones are POSIX rules, which need no time zone database.
@@ -73,8 +76,23 @@ def test_each_incident_deletes_what_it_should(name, expected):
     assert [action["target"] for action in actions if action["type"] == "delete"] == expected
 
 
+@pytest.mark.parametrize(("name", "rule"), [("hold", "B9"), ("image-pull", "H2")])
+def test_a_spared_member_is_spared_by_the_rule_that_its_recording_shows(name, rule):
+    _, entries = read(DIRECTORY / f"{name}.jsonl.gz")
+    assert rule in {entry["record"].get("rule") for entry in entries}
+
+
 @each_recording
-def test_replays_identically_on_any_date_in_any_zone_with_any_hash_seed(path):
+def test_the_library_gives_a_command_that_works(path):
+    sample = f"sample:{path.name.partition('.')[0]}"
+    [command] = re.findall(rf"^fleetlog (.*{sample}\b.*)$", (DIRECTORY / "README.md").read_text(), re.M)
+    assert fleetlog(*command.split()).exit_code == 0
+    assert path.stat().st_size < 100_000
+
+
+@pytest.mark.parametrize("name", DELETIONS)
+def test_replays_identically_on_any_date_in_any_zone_with_any_hash_seed(name):
+    path = DIRECTORY / f"{name}.jsonl.gz"
     here = as_json("replay", path)
     _, entries = read(path)
     assert (here["identical"], here["divergences"], here["records"]) == (True, [], len(entries))
@@ -152,7 +170,7 @@ def test_a_log_of_the_same_records_replays_and_exports_the_same(path, tmp_path):
 @each_recording
 def test_timeline_spans_are_contiguous(path):
     members = as_json("timeline", path)["members"]
-    assert [member["name"] for member in members][:3] == ["ledger-0", "ledger-1", "ledger-2"]
+    assert [member["name"].rpartition("-")[2] for member in members][:3] == ["0", "1", "2"]
     for member in members:
         for track in ("health", "schedule", "disk"):
             spans = [span for span in member["spans"] if span["track"] == track]
