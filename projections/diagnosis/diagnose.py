@@ -1,22 +1,129 @@
-"""The entry point: why one Pod is Pending."""
+"""The entry point: why one Pod is Pending. Diagnosis only reads (D1)."""
 
+from collections import defaultdict
 from collections.abc import Collection
 from datetime import datetime
+from functools import cached_property
 
-from fleetlog.eventlog.objects import Pod
+from msgspec.structs import replace
+
+from fleetlog.eventlog.objects import Event, Pod, Ref, Resource
+from fleetlog.eventlog.objects.meta import condition
 from fleetlog.projections.cluster import Cluster
-from fleetlog.projections.diagnosis.verdict import Diagnosis
+from fleetlog.projections.diagnosis import testimony, unscheduled
+from fleetlog.projections.diagnosis.blind_spots import needed_kinds, not_evaluated, unseen_kinds
+from fleetlog.projections.diagnosis.fresh_disk import fresh_disk_fits
+from fleetlog.projections.diagnosis.mounts import mounts_of
+from fleetlog.projections.diagnosis.placement import Placement, for_replica, placement
+from fleetlog.projections.diagnosis.queueing import with_prerequisite
+from fleetlog.projections.diagnosis.signature import Signatures
+from fleetlog.projections.diagnosis.tally import parse_tally
+from fleetlog.projections.diagnosis.verdict import Cause, Diagnosis
+from fleetlog.projections.diagnosis.waiting import outlook
+from fleetlog.projections.diagnosis.world import World
 
 
 class Diagnoser:
     """Diagnoses Pods of one cluster, which must not change meanwhile. Reuse it: it caches."""
 
     def __init__(self, cluster: Cluster, now: datetime, missing_kinds: Collection[str] = ()) -> None:
-        raise NotImplementedError
+        self._cluster = cluster
+        self._now = now
+        self._missing = frozenset(missing_kinds)
+        self._world = World(cluster).blind_to(self._missing)
+        self._signatures = Signatures(self._world)
+        self._placements: dict[tuple[bytes, frozenset[str]], tuple[Pod, Placement]] = {}
+        self._fresh_fits: dict[bytes, bool | None] = {}
 
     def diagnose(self, pod: Pod) -> Diagnosis:
-        raise NotImplementedError
+        name = pod.metadata.name
+        full_name = f"{pod.metadata.namespace}/{name}"
+        if pod.status.phase not in ("", "Pending"):
+            return Diagnosis(full_name, "started", f"{name} is not Pending: its phase is {pod.status.phase}.")
+        hidden = {
+            kind: text for kind, text in needed_kinds(pod, self._world).items() if kind in self._missing
+        }
+        scheduled = condition(pod.status.conditions, "PodScheduled")
+        begun = Diagnosis(
+            full_name,
+            "unstarted" if pod.spec.node_name else "unscheduled",
+            "",
+            since=(scheduled and scheduled.last_transition_time) or pod.metadata.creation_timestamp,
+            missing=tuple(sorted(hidden)),
+            hidden=hidden,
+        )
+        return self._unstarted(pod, begun) if pod.spec.node_name else self._unscheduled(pod, begun)
 
     def fresh_disk_fits(self, pod: Pod) -> bool | None:
         """Whether the Pod, made again with new claims, would fit on some node. None when unknown."""
-        raise NotImplementedError
+        signature = self._signatures.of(pod, self._world)
+        if signature not in self._fresh_fits:
+            self._fresh_fits[signature] = fresh_disk_fits(pod, self._world, self._missing)
+        return self._fresh_fits[signature]
+
+    def predicted_tally(self, pod: Pod) -> dict[str, int | None] | None:
+        """The clauses and counts of kube-scheduler 1.34's refusal. None if it would place the Pod."""
+        return self._placement(pod, unseen_kinds(self._missing, None)).advice.tally
+
+    def _unstarted(self, pod: Pod, begun: Diagnosis) -> Diagnosis:
+        causes: tuple[Cause, ...] = ()
+        why = unscheduled.headline_of(causes[0]) if causes else "nothing in view is holding it up"
+        summary = f"{pod.metadata.name} is on node {pod.spec.node_name} but has not started: {why}."
+        return replace(begun, summary=summary, causes=causes)
+
+    def _unscheduled(self, pod: Pod, begun: Diagnosis) -> Diagnosis:
+        events = self._events_of(pod)
+        message = testimony.scheduler_message(pod, events)
+        tally = parse_tally(message) if message else None
+        unseen = unseen_kinds(self._missing, tally)
+        place = self._placement(pod, unseen)
+        provisioning: list[Cause] = []
+        age = self._now - (pod.metadata.creation_timestamp or self._now)
+        world = self._world.blind_to(unseen)
+        evidence = unscheduled.Evidence(pod, world, place, message, tally, provisioning, age)
+        reasons = unscheduled.reasons(evidence)
+        causes, noise = unscheduled.causes_and_noise(evidence, reasons)
+        codes = [cause.code for cause in causes]
+        fixes = with_prerequisite(pod, codes, place) if unscheduled.is_fully_seen(evidence, reasons) else ()
+        if fixes and causes[0].fix is None and not place.advice.reasons:
+            causes = (replace(causes[0], fix=fixes[0].summary), *causes[1:])
+        return replace(
+            begun,
+            summary=unscheduled.leading_sentence(evidence, reasons),
+            causes=causes,
+            fix=fixes[0] if fixes else None,
+            alternatives=fixes[1:],
+            noise=noise,
+            nodes=place.nodes,
+            waiting=outlook(codes, events, place.waiting_suffices) if causes else None,
+            fresh_disk_helps=self._fresh_disk_helps(pod, place),
+            not_evaluated=not_evaluated(pod),
+            scheduler_message=message,
+            disagreement=unscheduled.disagreement(evidence, codes),
+        )
+
+    def _fresh_disk_helps(self, pod: Pod, place: Placement) -> bool | None:
+        """If the Pod fits as it is, its disk is not what is known to be in the way."""
+        return None if place.fitting else self.fresh_disk_fits(pod)
+
+    def _placement(self, pod: Pod, unseen: frozenset[str]) -> Placement:
+        world = self._world.blind_to(unseen)
+        key = self._signatures.of(pod, world), unseen
+        if key not in self._placements:
+            self._placements[key] = pod, placement(pod, world)
+        first, shared = self._placements[key]
+        pairs = zip(mounts_of(first, world), mounts_of(pod, world), strict=True)
+        return for_replica(shared, first.ref, pod.ref, {old.name: new.name for old, new in pairs})
+
+    def _events_of(self, subject: Resource) -> list[Event]:
+        """Leaves out those about an earlier object of the same name."""
+        events = self._events.get(subject.ref, [])
+        return [event for event in events if event.involved_object.uid in ("", subject.metadata.uid)]
+
+    @cached_property
+    def _events(self) -> dict[Ref, list[Event]]:
+        by_subject = defaultdict(list)
+        for event in self._cluster.all(Event):
+            subject = event.involved_object
+            by_subject[Ref(subject.kind, subject.namespace, subject.name)].append(event)
+        return by_subject

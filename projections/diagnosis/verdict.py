@@ -13,8 +13,8 @@ Stage = Literal["unscheduled", "unstarted", "started"]
 class Change(Struct, frozen=True):
     """One step of a fix.
 
-    For `patch`, `body` is a JSON merge patch. `recreate` is a patch to a field that cannot be edited, so
-    the object has to be made again. For `create`, `body` holds the fields of the new object that matter.
+    For `patch`, `body` is a JSON merge patch, except that containers merge by name. `recreate` is the
+    same for an object that has to be made again. For `create`, `body` holds the fields that matter.
     """
 
     action: Literal["patch", "recreate", "delete", "create"]

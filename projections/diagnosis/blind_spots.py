@@ -1,0 +1,61 @@
+"""What the evaluation cannot see, and so must own up to (D14)."""
+
+from collections.abc import Collection
+
+from fleetlog.eventlog.objects import Pod
+from fleetlog.projections.diagnosis.mounts import Binding, mounts_of, provisions
+from fleetlog.projections.diagnosis.placed import Term
+from fleetlog.projections.diagnosis.tally import Tally
+from fleetlog.projections.diagnosis.world import NAMESPACE_NAME, World
+
+DEFAULT_SCHEDULER = "default-scheduler"
+
+# The clause with which the scheduler confirms that what is out of view does not exist.
+_CONFIRMED_BY = {"PersistentVolumeClaim": "claim-missing", "StorageClass": "storage-class-missing"}
+
+
+def needed_kinds(pod: Pod, world: World) -> dict[str, str]:
+    """The kinds that bear on this Pod, each with what its absence hides."""
+    needed = {"Event": "what autoscalers, provisioners and the kubelet have reported"}
+    mounts = mounts_of(pod, world)
+    if mounts:
+        needed["PersistentVolumeClaim"] = "whether its claims exist and are bound"
+    if any(m.claim is None or m.claim.spec.volume_name or not provisions(m.storage_class) for m in mounts):
+        needed["PersistentVolume"] = "where its disks are, and which volumes are free"
+    if pod.spec.node_name:
+        return needed | ({"VolumeAttachment": "which node still holds its disks"} if mounts else {})
+    needed["Node"] = "every check of a node: taints, labels, free room and zones"
+    needed["Pod"] = "the room, ports and domains that other Pods take"
+    if mounts:
+        needed["StorageClass"] = "how and where new disks are made"
+    if any(mount.binding in (Binding.BOUND, Binding.DELAYED, Binding.UNKNOWN) for mount in mounts):
+        needed["CSINode"] = "how many volumes each node can attach"
+    affinity = pod.spec.affinity
+    own = [
+        Term.of(term, pod) for term in affinity.pod_affinity.required + affinity.pod_anti_affinity.required
+    ]
+    if any(r.key != NAMESPACE_NAME for t in own + world.repelling_terms() for r in t.namespace_labels or ()):
+        needed["Namespace"] = "which namespaces a Pod affinity or anti-affinity term selects"
+    return needed
+
+
+def unseen_kinds(missing: Collection[str], tally: Tally | None) -> frozenset[str]:
+    """Those of the missing kinds about which nothing may be concluded.
+
+    A dump cannot show whether a kind was left out or has no objects. If the scheduler's message agrees
+    that an object is absent, or there is no message to go by, the dump is taken at its word.
+    """
+    said = {clause.code for clause in tally.clauses} if tally else set(_CONFIRMED_BY.values())
+    confirmed = {kind for kind, code in _CONFIRMED_BY.items() if code in said}
+    if "no-matching-volume" in said:
+        confirmed.add("PersistentVolume")
+    return frozenset(missing) - confirmed
+
+
+def not_evaluated(pod: Pod) -> tuple[str, ...]:
+    features = []
+    if pod.spec.resource_claims:
+        features.append(f"its device claims ({', '.join(claim.name for claim in pod.spec.resource_claims)})")
+    if pod.spec.scheduler_name != DEFAULT_SCHEDULER:
+        features.append(f"any rules that scheduler {pod.spec.scheduler_name} has of its own")
+    return tuple(features)

@@ -1,0 +1,36 @@
+"""Whether waiting helps (D12)."""
+
+from collections.abc import Collection, Iterable
+
+from fleetlog.eventlog.objects import Event
+from fleetlog.projections.diagnosis.autoscalers import autoscaler_outlook
+from fleetlog.projections.diagnosis.verdict import Outlook
+
+# No number of new nodes gets past these. The first that applies decides.
+_WHATEVER_THE_NODES = {
+    "claim-lost": Outlook(False, "A lost volume does not come back."),
+    "claim-missing": Outlook(False, "Nothing changes until the claim is created."),
+    "storage-class-missing": Outlook(False, "Nothing changes until the StorageClass is created."),
+    "claim-deleting": Outlook(False, "Once the claim is gone, it still has to be created again."),
+    "scheduling-gate": Outlook(None, "Only if the gate's controller is going to remove it."),
+    "no-scheduler": Outlook(None, "Only if its scheduler is running, or comes back."),
+    "claim-unbound": Outlook(None, "Only if a provisioner, or someone, supplies a volume."),
+    "provisioning": Outlook(None, "The provisioner retries, which helps only if its fault is a passing one."),
+    "preemption-pending": Outlook(True, "The Pod is placed once the preempted Pods have gone."),
+}
+_NODE_MAY_RECOVER = {"node-not-ready", "node-pressure", "node-cordoned"}
+_ROOM_MAY_COME = {"insufficient-resource", "too-many-pods"}
+
+
+def outlook(codes: Collection[str], events: Iterable[Event], waiting_suffices: bool) -> Outlook:
+    if decided := next((known for code, known in _WHATEVER_THE_NODES.items() if code in codes), None):
+        return decided
+    if waiting_suffices:
+        return Outlook(True, "The Pods in its way are already terminating.")
+    if autoscaler := autoscaler_outlook(events):
+        return Outlook(autoscaler.waiting_helps, autoscaler.summary)
+    if not _NODE_MAY_RECOVER.isdisjoint(codes):
+        return Outlook(None, "Only if a node recovers or its maintenance ends.")
+    if not _ROOM_MAY_COME.isdisjoint(codes):
+        return Outlook(False, "Nothing in view is about to make room, and no autoscaler has reported on it.")
+    return Outlook(False, "Nothing in view is about to change this, and no autoscaler has reported on it.")
