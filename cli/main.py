@@ -21,6 +21,7 @@ COMMANDS = {
     "replay": "Recompute every decision and compare it with the recorded one.",
     "timeline": "Show each member's health, schedule and disk over time.",
     "show": "Show one record; for a decision, its evidence too.",
+    "report": "Write a self-contained incident page, or Markdown.",
     "record": "Record any cluster, read-only.",
     "import": "Turn kubectl JSON or YAML into a log.",
     "export": "Copy a log, or a part of it, to a recording that stands alone.",

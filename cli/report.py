@@ -1,0 +1,72 @@
+"""`fleetlog report`"""
+
+import os
+import uuid
+from pathlib import Path
+
+import click
+
+from fleetlog.cli.options import FileCommand, reading
+from fleetlog.cli.report_content import report_of
+from fleetlog.cli.report_render import as_html, as_markdown
+from fleetlog.cli.text import tell
+from fleetlog.cli.timeline_view import View, load_chart, view_options
+from fleetlog.eventlog.errors import FleetlogError
+from fleetlog.eventlog.log_reader import is_database
+
+_FORMS = {".html": as_html, ".htm": as_html, ".md": as_markdown}
+
+
+@click.command(cls=FileCommand)
+@click.argument("out", type=click.Path(readable=False, path_type=Path))
+@view_options
+@click.option("--force", is_flag=True, help="Replace OUT if it exists.")
+def report(file: str, out: Path, view: View, force: bool) -> None:
+    """Write an incident report: one self-contained page if OUT ends in .html, or Markdown for .md.
+
+    NAME narrows it to a fleet, a StatefulSet or a member.
+    """
+    render = _FORMS.get(out.suffix.lower())
+    if render is None:
+        raise FleetlogError(
+            f"Cannot tell what form to give {out}.",
+            "End its name in .html or .md. The order is `fleetlog report FILE OUT`.",
+        )
+    _refuse_to_replace(out, file, force)
+    with reading(file) as source:
+        content = report_of(source, load_chart(source, view)[1], view)
+    text = render(content)
+    _refuse_to_replace(out, file, force)  # It may have appeared meanwhile.
+    _write_whole(out, text)
+    tell(f"Wrote {out}. It shows names and messages from the cluster; read it before you share it.")
+
+
+def _refuse_to_replace(out: Path, file: str, force: bool) -> None:
+    if not out.exists():
+        return
+    if not out.is_file():
+        raise FleetlogError(f"{out} is not a regular file.", "Choose another name.")
+    if (Path(file).exists() and out.samefile(file)) or is_database(out):
+        raise FleetlogError(f"{out} is the input or a log, which is never replaced.", "Choose another name.")
+    if not force:
+        raise FleetlogError(f"{out} already exists.", "Choose another name, or pass --force to replace it.")
+
+
+def _write_whole(out: Path, text: str) -> None:
+    target = Path(os.path.realpath(out))
+    draft = target.parent / f".fleetlog-{uuid.uuid4().hex}"
+    try:
+        file = draft.open("xb")
+        try:
+            with file:
+                file.write(text.encode())
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise FleetlogError(
+            f"Cannot write {out}: {error.strerror}.",
+            "Check that its directory exists, is writable and has room.",
+        ) from error

@@ -1,0 +1,70 @@
+"""Fills the report's templates. Every value is escaped on its way in, so cluster text stays text."""
+
+import base64
+import hashlib
+import re
+from datetime import datetime
+from importlib.resources import files
+
+from jinja2 import Environment, StrictUndefined
+from markupsafe import Markup
+
+from fleetlog.cli import timeline_words as words
+from fleetlog.cli.output import counted
+from fleetlog.cli.report_content import Report
+from fleetlog.cli.text import one_line
+from fleetlog.projections.timeline_types import Span
+
+_MARKDOWN_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+# Inline markup, table cells, and what would become a link or a mention.
+_MARKDOWN_MARKUP = re.compile(r"[\\`*_\[\]|~#!$@]|:(?=//)|(?<=www)\.", re.IGNORECASE)
+
+
+def as_html(report: Report) -> str:
+    chart = report.chart
+    seconds = (chart.end - chart.start).total_seconds()
+    style, script = _asset("report.css"), _asset("report.js")
+
+    def percent(time: datetime | None) -> float:
+        share = ((time or chart.end) - chart.start).total_seconds() / seconds if seconds else 1
+        return round(min(max(share, 0), 1) * 100, 5)
+
+    def anchor(namespace: str, span: Span) -> str:
+        identity = repr((namespace, span.subject, span.track, span.state, span.position))
+        return f"span-{hashlib.sha256(identity.encode()).hexdigest()[:12]}"
+
+    def text(value: object) -> object:
+        return value if isinstance(value, Markup) else one_line(str(value))
+
+    return _render(
+        Environment(autoescape=True, finalize=text),
+        "report.html.j2",
+        report=report,
+        style=Markup(style),
+        script=Markup(script),
+        style_hash=Markup(_hash(style)),
+        script_hash=Markup(_hash(script)),
+        percent=percent,
+        anchor=anchor,
+    )
+
+
+def as_markdown(report: Report) -> str:
+    def text(value: object) -> str:
+        return _MARKDOWN_MARKUP.sub(r"\\\g<0>", one_line(str(value)).translate(_MARKDOWN_ENTITIES))
+
+    return _render(Environment(finalize=text), "report.md.j2", report=report)
+
+
+def _render(environment: Environment, template: str, **values: object) -> str:
+    environment.undefined = StrictUndefined
+    environment.trim_blocks = environment.lstrip_blocks = environment.keep_trailing_newline = True
+    return environment.from_string(_asset(template)).render(words=words, counted=counted, **values)
+
+
+def _asset(name: str) -> str:
+    return files("fleetlog.cli").joinpath(name).read_text(encoding="utf-8")
+
+
+def _hash(content: str) -> str:
+    return f"sha256-{base64.b64encode(hashlib.sha256(content.encode()).digest()).decode()}"

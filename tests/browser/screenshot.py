@@ -1,0 +1,15 @@
+"""Takes docs/report.png again: `python -m tests.browser.screenshot`."""
+
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from fleetlog.cli.main import main
+from tests.browser import chromium
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as directory, chromium.start() as browser:
+        page = Path(directory) / "report.html"
+        main(["report", "sample:stranded-disk", str(page)], standalone_mode=False)
+        chromium.visit(browser, page, 1440, 995)
+        browser.find_element("partial link text", "delete PersistentVolumeClaim").click()
+        browser.save_screenshot(Path(__file__).parents[2] / "docs" / "report.png")
