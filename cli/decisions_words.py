@@ -40,6 +40,7 @@ RULES = {
     "H7": "A Pod that holds a claim which is being deleted is deleted too.",
     "H8": "A member that has been unschedulable for the delay blocks the fleet.",
     "B1": "The disk of a one-member fleet is never taken for being down.",
+    "B2": "With --hold-futile-replacements, a disk is kept while a fresh one would fit on no node either.",
     "B4": "Drift that cannot be repaired is named in the status.",
     "B6": "A fleet's Services, budget and NetworkPolicy are deleted after its disks.",
     "B8": "A fleet that uses a feature which is not rendered is left untouched.",

@@ -86,6 +86,10 @@ def _time_scale(ctx: click.Context, param: click.Parameter, value: float) -> flo
     default=_DEFAULTS.csi_drivers,
     help="A driver that may provision members' disks. Repeat it for several; they replace the default.",
 )
+@_go_flag(
+    "--hold-futile-replacements",
+    "Keep a down member's disk while a fresh one would fit on no node either. Advised for Strict fleets.",
+)
 @_go_flag("--local-test", "Allow the hostpath driver, and point members at a test object store.")
 @_go_flag("--local-rwop", "With --local-test, keep ReadWriteOncePod claims.")
 @click.option(
@@ -111,6 +115,7 @@ def run(
     csi_drivers: tuple[str, ...],
     local_test: bool,
     local_rwop: bool,
+    hold_futile_replacements: bool,
     unsafe_time_scale: float,
     dry_run: bool,
     once: bool,
@@ -129,6 +134,7 @@ def run(
         csi_drivers=csi_drivers,
         local_test=local_test,
         local_rwop=local_rwop,
+        hold_futile_replacements=hold_futile_replacements,
         unsafe_time_scale=unsafe_time_scale,
         dry_run=dry_run,
     )

@@ -19,6 +19,7 @@ from fleetlog.cli.text import one_line, tell
 from fleetlog.eventlog.errors import FleetlogError
 from fleetlog.eventlog.objects import CelldFleet, StatefulSet
 from fleetlog.projections.times import rfc3339
+from fleetlog.reconciler.fresh_disk_sampler import VERDICT_KINDS
 from fleetlog.reconciler.settings import Settings
 
 _SUBJECT_KINDS = ("CelldFleet", "StatefulSet")
@@ -51,8 +52,11 @@ def status(name: str | None, where: Where, operator_namespace: str, output: str)
         namespace = valid_namespace(click.get_current_context(), click.Argument(["name"]), prefix)
         where = replace(where, namespace=namespace, all_namespaces=False)
     moment = load_moment(where, _KINDS, cluster_wide=False)
-    subjects = _select(_subjects(moment), bare, moment)
     warnings = list(_blind_spots(moment))
+    if moment.api and any(fleet.status.replacement for fleet in moment.state.cluster.all(CelldFleet)):
+        # Whether a fresh disk would fit depends on everyone's Pods, which are too many to read otherwise.
+        moment = load_moment(where, tuple({*_KINDS, *VERDICT_KINDS}), cluster_wide=True)
+    subjects = _select(_subjects(moment), bare, moment)
     fleets = any(isinstance(subject, CelldFleet) for subject in subjects)
     if moment.api and fleets and (warning := lease_warning(moment.api, operator_namespace, moment.now)):
         warnings.insert(0, warning)

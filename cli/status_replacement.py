@@ -7,10 +7,13 @@ from msgspec import Struct
 
 from fleetlog.cli.moment import Moment
 from fleetlog.cli.status_kubectl import Kubectl
-from fleetlog.eventlog.objects import CelldFleet, names
+from fleetlog.eventlog.objects import CelldFleet, Pod, names
 from fleetlog.eventlog.objects.meta import condition
+from fleetlog.projections.diagnosis.diagnose import Diagnoser
 from fleetlog.projections.disk import disk_of
 from fleetlog.projections.times import rfc3339
+from fleetlog.reconciler.fresh_disk_sampler import unseen_kinds
+from fleetlog.reconciler.rules.healing import futile
 from fleetlog.reconciler.rules.healing.down_member import down_member
 from fleetlog.reconciler.rules.healing.lost_volume import lost_volume
 from fleetlog.reconciler.rules.healing.release_claim import release_claim
@@ -22,6 +25,7 @@ _NEEDED = ("StatefulSet", "Pod", "PersistentVolumeClaim")
 _HOLDS = {
     names.HOLD_UNTIL: ("B9", f"the annotation {names.HOLD_UNTIL} on its claim"),
     "survivor-window": ("H1", "the other members have not been ready for long enough"),
+    futile.HELD_BY: ("B2", "a fresh disk would fit on no node either"),
     "scheduler": ("H5", "the scheduler has yet to decide another member"),
 }
 # Under any other reason, the controller stops before it comes to healing.
@@ -51,6 +55,7 @@ class Announcement(Struct, frozen=True):
     due_at: datetime | None  # As published. It is never computed here, where the settings are unknown.
     held_by: Ruling | None
     commands: dict[str, str]
+    fresh_disk_fits: bool | None = None
 
 
 def announcement(fleet: CelldFleet, moment: Moment, kubectl: Kubectl) -> Announcement | None:
@@ -59,7 +64,7 @@ def announcement(fleet: CelldFleet, moment: Moment, kubectl: Kubectl) -> Announc
         return None
     namespace, claim, by = fleet.metadata.namespace, published.claim, published.held_by
     disk = disk_of(namespace, claim, moment.state.cluster, moment.state.vanished)
-    held = Ruling(*_HOLDS.get(by, ("B2" if "futile" in by else "", by))) if by else None
+    held = Ruling(*_HOLDS.get(by, ("", by))) if by else None
     commands = {}
     if disk.state != "lost" and (published.due_at or by != "scheduler"):  # No hold stops H4.
         until = rfc3339(max(moment.now, published.due_at or moment.now) + _HOLD_FOR)
@@ -69,7 +74,15 @@ def announcement(fleet: CelldFleet, moment: Moment, kubectl: Kubectl) -> Announc
         commands["release"] = kubectl(namespace, "annotate", f"pvc/{claim}", f"{names.HOLD_UNTIL}-")
     commands["replace"] = kubectl(namespace, "delete", f"pvc/{claim}", "--wait=false")
     volume, zone = (disk.volume.id, disk.volume.zone) if disk.volume else ("", "")
-    return Announcement(published.member, claim, volume, zone, published.due_at, held, commands)
+    fits = _fresh_disk_fits(namespace, published.member, moment)
+    return Announcement(published.member, claim, volume, zone, published.due_at, held, commands, fits)
+
+
+def _fresh_disk_fits(namespace: str, member: str, moment: Moment) -> bool | None:
+    cluster = moment.state.cluster
+    pod = cluster.get(Pod, namespace, member)
+    unseen = (*unseen_kinds(moment.state), *moment.narrowed)
+    return Diagnoser(cluster, moment.now, unseen).fresh_disk_fits(pod) if pod else None
 
 
 def rulings(fleet: CelldFleet, moment: Moment) -> list[Ruling]:

@@ -54,6 +54,10 @@ def _print_announcement(announced: Announcement, moment: Moment) -> None:
     _field("Claim", announced.claim)
     _field("Volume", " in ".join(filter(None, (announced.volume or "unknown", announced.zone))))
     _field("Held by", str(announced.held_by or "nothing"))
+    if announced.fresh_disk_fits is False:
+        _field(
+            "Futile", "A fresh disk would fit on no node either. --hold-futile-replacements keeps the disk."
+        )
     print_line()
     if moment.origin != "cluster":
         print_line("This is the past. Check the live status before you paste a command.")

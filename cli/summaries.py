@@ -33,7 +33,7 @@ def of_record(record: records.Record) -> str:
             unreadable = "".join(f"; volume {name} is unreadable" for name in record.unreadable_volumes)
             return f"{record.fleet} re-read from {rfc3339(record.began)}{missing}{unreadable}"
         case records.Sampled():
-            return f"{record.fleet} {_of_load(record.reading)}"
+            return f"{record.fleet} {_of_reading(record.reading)}"
         case records.Tick():
             return "the engine decides"
         case records.Decided():
@@ -44,6 +44,13 @@ def of_record(record: records.Record) -> str:
             return f"all state up to here, {len(record.state):,} bytes"
         case _:
             assert_never(record)
+
+
+def _of_reading(reading: readings.FleetLoad | readings.FreshDisk) -> str:
+    if isinstance(reading, readings.FleetLoad):
+        return _of_load(reading)
+    fits = {True: "would fit", False: "would fit on no node", None: "may or may not fit"}[reading.fits]
+    return f"the member that is down {fits} with a fresh disk"
 
 
 def of_outcome(acted: records.Acted) -> str:

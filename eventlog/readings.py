@@ -1,10 +1,9 @@
 """What a sample found. A value that could not be read is an `Unknown` with the reason, never zero."""
 
-from datetime import datetime
-
 from msgspec import Struct
 
 from fleetlog.eventlog.actions import Sample
+from fleetlog.eventlog.objects.meta import Time
 
 
 class _Reading(Struct, frozen=True, omit_defaults=True, tag_field="type"):
@@ -18,8 +17,8 @@ class Unknown(_Reading, frozen=True, tag="unknown"):
 class Runtime(_Reading, frozen=True, tag="runtime"):
     """From celld's /state."""
 
-    at: datetime  # By the member's clock.
-    received: datetime
+    at: Time  # By the member's clock.
+    received: Time
     memory_mib: int
     pressured: bool = False
     backlog: bool = False
@@ -28,8 +27,8 @@ class Runtime(_Reading, frozen=True, tag="runtime"):
 class Usage(_Reading, frozen=True, tag="usage"):
     """From Metrics Server, for the celld container."""
 
-    at: datetime  # By the node's clock.
-    received: datetime
+    at: Time  # By the node's clock.
+    received: Time
     window_seconds: float
     cpu_millicores: int
     memory_mib: int
@@ -48,5 +47,13 @@ class FleetLoad(_Reading, frozen=True, tag="load"):
     """The answer to a `Sample`: every Pod that carries the fleet's label."""
 
     asked: Sample
-    at: datetime  # When the last read ended.
+    at: Time  # When the last read ended.
     members: tuple[MemberLoad, ...] | Unknown
+
+
+class FreshDisk(_Reading, frozen=True, tag="fresh-disk"):
+    """Whether a down member would fit on any node with a new claim (B2). None is unknown."""
+
+    claim_uid: str
+    pod_uid: str
+    fits: bool | None

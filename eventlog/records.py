@@ -8,7 +8,7 @@ from fleetlog.eventlog.actions import Action
 from fleetlog.eventlog.objects import Object, Ref
 from fleetlog.eventlog.objects.fleet import Replacement
 from fleetlog.eventlog.objects.meta import Time
-from fleetlog.eventlog.readings import FleetLoad
+from fleetlog.eventlog.readings import FleetLoad, FreshDisk
 
 FORMAT_VERSION = 1
 
@@ -89,7 +89,7 @@ class Sampled(_Record, frozen=True, tag="sampled"):
     """Something about one fleet that no watch reports."""
 
     fleet: str
-    reading: FleetLoad  # Stored with its tag, so that other kinds can join it.
+    reading: FleetLoad | FreshDisk
 
 
 class Tick(_Record, frozen=True, tag="tick"):

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from fleetlog.eventlog.actions import Purpose, Sample
 from fleetlog.eventlog.readings import FleetLoad
-from fleetlog.eventlog.records import Decided, Entry, Sampled
+from fleetlog.eventlog.records import Decided, Entry
 
 
 class Sampling(Struct, frozen=True, omit_defaults=True):
@@ -33,11 +33,10 @@ class Samples(Struct):
                 last = self.of(decided.fleet, action) or Sampling(action, entry.at)
                 self.fleets.setdefault(decided.fleet, {})[action.purpose] = replace(last, asked_at=entry.at)
 
-    def receive(self, entry: Entry, sampled: Sampled) -> None:
-        load = sampled.reading
-        if sampling := self.of(sampled.fleet, load.asked):
+    def receive(self, entry: Entry, fleet: str, load: FleetLoad) -> None:
+        if sampling := self.of(fleet, load.asked):
             answered = replace(sampling, load=load, position=entry.position)
-            self.fleets[sampled.fleet][load.asked.purpose] = answered
+            self.fleets[fleet][load.asked.purpose] = answered
 
     def forget_answers(self) -> None:
         """Another process may have seen newer ones, or time has jumped."""

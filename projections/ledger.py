@@ -67,11 +67,14 @@ class Ledger(Struct):
     def __getitem__(self, fleet: str) -> Account:
         return self.accounts.get(fleet) or Account()
 
-    def take_due(self, now: datetime) -> list[str]:
+    def due(self, now: datetime) -> list[str]:
         """The fleets that a tick decides. One that awaits an outcome is changed by that outcome."""
         due = self.changed | {fleet for fleet, wake in self.wakes.items() if wake <= now}
-        self.changed = set()
         return sorted(fleet for fleet in due if self[fleet].awaiting is None)
+
+    def take_due(self, now: datetime) -> list[str]:
+        due, self.changed = self.due(now), set()
+        return due
 
     def decide(self, entry: Entry, decided: Decided) -> None:
         self.wakes.pop(decided.fleet, None)

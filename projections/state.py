@@ -10,12 +10,14 @@ from fleetlog.eventlog import records
 from fleetlog.eventlog.errors import FleetlogError
 from fleetlog.eventlog.objects import Object
 from fleetlog.eventlog.objects.meta import version
+from fleetlog.eventlog.readings import FreshDisk
 from fleetlog.eventlog.records import Checkpoint, Deleted, Entry, Observed, Started
 from fleetlog.projections.capacity import Samples
 from fleetlog.projections.clocks import Clocks
 from fleetlog.projections.cluster import Cluster, Known, Tombstone
 from fleetlog.projections.disk import VanishedVolumes
 from fleetlog.projections.feeds import Feeds
+from fleetlog.projections.futility import Verdicts
 from fleetlog.projections.interest import affected_fleets, every_fleet
 from fleetlog.projections.ledger import Ledger
 from fleetlog.projections.times import latest
@@ -33,6 +35,7 @@ class Snapshot(Struct):
     vanished: VanishedVolumes
     ledger: Ledger
     samples: Samples = field(default_factory=Samples)
+    verdicts: Verdicts = field(default_factory=Verdicts)
 
 
 _decode_snapshot = msgspec.json.Decoder(Snapshot).decode
@@ -50,6 +53,7 @@ class State:
         self.vanished = VanishedVolumes()
         self.ledger = Ledger()
         self.samples = Samples()
+        self.verdicts = Verdicts()
         self.due: list[str] = []  # The fleets that the latest tick decides.
 
     def apply(self, entry: Entry) -> None:
@@ -69,8 +73,7 @@ class State:
             case records.Confirmed():
                 self.ledger.confirm(entry, record)
             case records.Sampled():
-                self.samples.receive(entry, record)
-                self.ledger.changed.add(record.fleet)
+                self._sample(entry, record)
             case records.Listed(kind=kind) | records.Alive(kind=kind):
                 self._wake_all_unless_listed(kind)
                 self.feeds.heard(kind, entry.at, listed=isinstance(record, records.Listed))
@@ -83,10 +86,12 @@ class State:
             case Started():
                 self.run = record
                 self.feeds.restart()
+                self.verdicts.clear(entry, self.clocks)
                 self._lead(False)
             case records.Leadership():
                 self._lead(record.held)
             case records.ClockStepped():
+                self.verdicts.clear(entry, self.clocks)
                 self.clocks.restart(entry)
                 self.feeds.clock_stepped(entry.at)
                 self.ledger.start_afresh()
@@ -121,6 +126,7 @@ class State:
             self.vanished,
             self.ledger,
             self.samples,
+            self.verdicts,
         )
         return Checkpoint(msgspec.Raw(msgspec.json.encode(snapshot, order="deterministic")))
 
@@ -136,7 +142,7 @@ class State:
         self.cluster = Cluster(saved.objects, saved.tombstones)
         self.feeds, self.clocks = saved.feeds, saved.clocks
         self.vanished, self.ledger = saved.vanished, saved.ledger
-        self.samples = saved.samples
+        self.samples, self.verdicts = saved.samples, saved.verdicts
 
     def _observe(self, entry: Entry, observed: Observed) -> None:
         after, ref = observed.object, observed.object.ref
@@ -167,9 +173,17 @@ class State:
             self._forget(known.object)
         self.cluster.bury(Tombstone(deleted.ref, version(deleted.resource_version), entry.position, entry.at))
 
+    def _sample(self, entry: Entry, sampled: records.Sampled) -> None:
+        if isinstance(sampled.reading, FreshDisk):  # Taken only for a fleet that is about to be decided.
+            self.verdicts.receive(entry, sampled.reading, self.clocks)
+        else:
+            self.samples.receive(entry, sampled.fleet, sampled.reading)
+            self.ledger.changed.add(sampled.fleet)
+
     def _forget(self, obj: Object) -> None:
         self._wake(obj)
         self.clocks.forget(obj.metadata.uid)
+        self.verdicts.by_claim.pop(obj.metadata.uid, None)
         self.vanished.removed(obj, self.cluster)
 
     def _lead(self, leading: bool) -> None:

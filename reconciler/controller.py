@@ -61,6 +61,8 @@ class Controller:
         return decisions
 
     def _tick(self) -> list[tuple[int, Decided]]:
+        for sampled in self.engine.samples(self._now):
+            self._write(sampled)
         entry = Entry(self.position + 1, self._now, Tick())
         self._unsaved.append(entry)
         return [(self._write(decided), decided) for decided in self.engine.tick(entry)]

@@ -1,6 +1,6 @@
 """The engine takes records and gives decisions. It cannot tell a cluster from a file or a simulator."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -8,8 +8,10 @@ import msgspec
 from msgspec.structs import replace
 
 from fleetlog.eventlog.errors import FleetlogError
-from fleetlog.eventlog.records import Checkpoint, Decided, Entry, Started, Tick
+from fleetlog.eventlog.objects.kinds import KINDS
+from fleetlog.eventlog.records import Checkpoint, Decided, Entry, Sampled, Started, Tick
 from fleetlog.projections.state import State
+from fleetlog.reconciler.fresh_disk_sampler import fresh_disk_samples
 from fleetlog.reconciler.rules.decide import decide
 from fleetlog.reconciler.rules.shadow import decide_in_shadow
 from fleetlog.reconciler.settings import Settings
@@ -30,19 +32,23 @@ _RETRY_AFTER_A_BUG = timedelta(minutes=1)
 
 
 class Engine:
-    def __init__(
-        self, changes: Mapping[str, Any] | None = None, required: Sequence[str] = REQUIRED_KINDS
-    ) -> None:
+    def __init__(self, changes: Mapping[str, Any] | None = None, kinds: Collection[str] = KINDS) -> None:
         """Only a replay gives arguments: settings that override the log's, and the kinds that it has."""
         self.state = State()
         self._changes = changes or {}
-        self._required = required
+        self._kinds = kinds
         self.settings = replace(Settings(), **self._changes)
 
     def fold(self, entry: Entry) -> None:
         self.state.apply(entry)
         if isinstance(entry.record, Started | Checkpoint) and self.state.run:
             self.settings = replace(_settings_of(self.state.run, entry.position), **self._changes)
+
+    def samples(self, now: datetime, fleets: Iterable[str] | None = None) -> Iterator[Sampled]:
+        """The records to fold before a tick at this time. A replay finds them in the log instead."""
+        if self.settings.hold_futile_replacements:
+            due = self.state.ledger.due(now) if fleets is None else fleets
+            yield from fresh_disk_samples(self.state, due, now, self._kinds)
 
     def tick(self, entry: Entry) -> list[Decided]:
         """Fold a tick and decide. The decisions take effect only when they come back as records."""
@@ -53,7 +59,7 @@ class Engine:
 
     @property
     def unlisted(self) -> list[str]:
-        return [kind for kind in self._required if not self.state.feeds[kind].listed]
+        return [kind for kind in REQUIRED_KINDS if kind in self._kinds and not self.state.feeds[kind].listed]
 
     @property
     def deciding(self) -> bool:

@@ -16,6 +16,7 @@ class Settings(Struct, frozen=True):
     local_test: bool = False
     local_rwop: bool = False
     unsafe_time_scale: float = 1.0
+    hold_futile_replacements: bool = False
     dry_run: bool = False
 
     @property

@@ -41,8 +41,7 @@ class Shadow(Struct, frozen=True):
 
     def engine(self, changes: Mapping[str, Any]) -> Engine:
         assumed = {} if self.has_settings else {"network_policy_enforced": True}
-        required = [kind for kind in REQUIRED_KINDS if kind in self.listed or kind in _NEEDED]
-        return Engine({**assumed, **changes, "dry_run": True}, required)
+        return Engine({**assumed, **changes, "dry_run": True}, self.listed.union(_NEEDED))
 
 
 def shadow_of(entries: Iterable[Entry]) -> Shadow | None:
@@ -93,6 +92,8 @@ def _ticks(engine: Engine, watched_until: datetime | None) -> Iterator[Entry]:
         return
     watched = min(watched_until - began, _LONGEST_SILENCE) if watched_until else timedelta()
     while (due := engine.next_tick(now)) and (now := max(due, now)) - began <= max(watched, timedelta()):
+        for sampled in engine.samples(now):
+            engine.fold(Entry(engine.state.position, now, sampled))
         tick = Entry(engine.state.position, now, Tick())
         decisions = [Entry(tick.position, now, decided) for decided in engine.tick(tick)]
         yield tick

@@ -69,6 +69,8 @@ class WhatIf:
         self._wakes.pop(fleet, None)
         if fleet in self.divergences:
             return
+        for sampled in self._engine.samples(now, [fleet]):
+            self._engine.fold(Entry(self._state.position, now, sampled))
         ours = self._engine.decide(fleet, now)
         self._unmatched[fleet] = now, ours
         if ours.wake and ours.wake > now:

@@ -108,6 +108,7 @@ class FleetView:
             member_set(self.state, workload),
             self.account,
             self.state.clocks.released,
+            self.state.verdicts,
             volumes_listed=self.state.feeds["PersistentVolume"].listed,
             evidence=self.cluster.positions(self.fleet, workload),
         )

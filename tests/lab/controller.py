@@ -46,6 +46,7 @@ class Controller:
     def __init__(self, lab: Lab, log: Path, time_scale: int = 1) -> None:
         self.log = log
         self.time_scale = time_scale
+        self.flags: list[str] = []
         self._kubeconfig = lab.plane.directory / f"{CONTROLLER}.kubeconfig"
 
     def __enter__(self) -> Self:
@@ -66,6 +67,7 @@ class Controller:
             f"--operator-namespace={OPERATOR_NAMESPACE}",
             "--network-policy-enforced",
             *scale,
+            *self.flags,
         ]
 
     def start(self) -> None:

@@ -11,7 +11,7 @@ from fleetlog.eventlog.objects.kinds import KINDS
 from fleetlog.reconciler.settings import Settings
 from tests.scenarios.transcript import SHORT_KINDS
 from tests.scenarios.world import NAMESPACE, PREHISTORY, START
-from tests.sim.cluster import STAND_INS, Fault
+from tests.sim.cluster import STAND_INS, ZONES, Fault
 from tests.sim.process import MemoryLog
 from tests.sim.store import Failure, key, merged
 
@@ -63,6 +63,14 @@ def edit(world, target, changes):
 
 def delete(world, target):
     world.store.delete(_where(world, target))
+
+
+def nodes(world):
+    for zone in ZONES:
+        labels = {names.ZONE_LABEL: zone, "kubernetes.io/os": "linux", "kubernetes.io/hostname": zone}
+        room = {"allocatable": {"cpu": "4", "memory": "16Gi", "pods": "110"}}
+        world.store.create({"kind": "Node", "metadata": {"name": f"node-{zone}", "labels": labels}})
+        world.store.patch(("Node", "", f"node-{zone}"), {"status": room}, status=True)
 
 
 def pause(world):

@@ -135,7 +135,8 @@ def test_ctrl_c_leaves_no_traceback_and_no_file(tmp_path):
         env={**os.environ, "TMPDIR": str(tmp_path)},
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # Background jobs ignore it.
     ) as run:
-        run.stdin.write(b"{" * 2**22)  # More than a pipe holds, so this returns once it is being read.
+        # More than a pipe holds, so this returns once it is being read.
+        run.stdin.write(b'{"items": [' + b" " * 2**22)
         run.stdin.flush()
         run.send_signal(signal.SIGINT)
         _, errors = run.communicate()

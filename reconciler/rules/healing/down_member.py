@@ -6,6 +6,7 @@ from fleetlog.eventlog.objects import Pod
 from fleetlog.eventlog.objects.fleet import Replacement
 from fleetlog.projections.times import rfc3339, round_up
 from fleetlog.reconciler.rules.healing import handoff
+from fleetlog.reconciler.rules.healing.futile import unless_futile
 from fleetlog.reconciler.rules.healing.holds import hold_on
 from fleetlog.reconciler.rules.healing.scope import Patient, Scope
 from fleetlog.reconciler.rules.step import Step
@@ -49,7 +50,8 @@ def down_member(scope: Scope, now: datetime, settings: Settings) -> Step | None:
         "survivor window": str(settings.survivor_window),
         "disk": "bound, and older than its Pod",
     }
-    return _replace_when_due(scope, patient, pod, since, max(ready_since), facts, now, settings)
+    step = _replace_when_due(scope, patient, pod, since, max(ready_since), facts, now, settings)
+    return unless_futile(step, scope, patient, pod, now) if settings.hold_futile_replacements else step
 
 
 def _replace_when_due(

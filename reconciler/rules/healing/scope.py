@@ -7,6 +7,7 @@ from msgspec import Struct
 from fleetlog.eventlog.objects import PersistentVolumeClaim, Pod, Resource
 from fleetlog.projections.clocks import Release
 from fleetlog.projections.disk import Disk
+from fleetlog.projections.futility import Verdicts
 from fleetlog.projections.ledger import Account
 from fleetlog.projections.members import Member, MemberSet
 
@@ -24,6 +25,7 @@ class Scope(Struct, frozen=True):
     set: MemberSet
     account: Account
     released: Mapping[str, Release]
+    verdicts: Verdicts
     volumes_listed: bool
     evidence: tuple[int, ...]
 
