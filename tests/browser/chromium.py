@@ -16,7 +16,6 @@ def start():
     options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
     flags = ["headless", "disable-gpu", "disable-quic", "no-first-run", "disable-dev-shm-usage"]
     flags += ["disable-background-networking", "disable-component-update", "disable-sync", "hide-scrollbars"]
-    flags.append("disable-lcd-text")  # Grey edges make screenshots smaller.
     if hasattr(os, "geteuid") and os.geteuid() == 0:
         flags.append("no-sandbox")  # It will not start as root otherwise.
     for flag in flags:
