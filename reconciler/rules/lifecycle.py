@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 from msgspec.structs import replace
 
 from fleetlog.eventlog.objects import Pod
-from fleetlog.reconciler.render.spec import FleetSpec
-from fleetlog.reconciler.render.validation import InvalidSpec, parse_spec
+from fleetlog.reconciler.render.blueprint import Blueprint
+from fleetlog.reconciler.render.validation import InvalidSpec
 from fleetlog.reconciler.rules import gates, provisioning
 from fleetlog.reconciler.rules.deletion import delete_fleet
 from fleetlog.reconciler.rules.healing import handoff
@@ -34,14 +34,15 @@ def steps(view: FleetView, now: datetime, settings: Settings) -> Iterator[Step]:
         yield untouched
     else:
         try:
-            spec = parse_spec(view.name, view.fleet.spec)
+            wanted = provisioning.blueprint_of(view, settings)
         except InvalidSpec as error:
             yield blocked("InvalidConfiguration", str(error))
         else:
-            yield from _upkeep(view, spec, now, settings)
+            yield from _upkeep(view, wanted, now, settings)
 
 
-def _upkeep(view: FleetView, spec: FleetSpec, now: datetime, settings: Settings) -> Iterator[Step]:
+def _upkeep(view: FleetView, wanted: Blueprint, now: datetime, settings: Settings) -> Iterator[Step]:
+    spec = wanted.spec
     yield from filter(None, (gates.finalizer(view), gates.paused(view), gates.isolation(settings)))
 
     stuck = force_delete(view.scope, now, settings) if view.scope and view.workload else Step("wait")
@@ -54,15 +55,15 @@ def _upkeep(view: FleetView, spec: FleetSpec, now: datetime, settings: Settings)
         )
     if reserving := gates.reservation(view, spec):
         yield reserving
-    support = provisioning.support_objects(view, spec, now, settings)
+    support = provisioning.support_objects(view, wanted, now)
     if support.actions or support.reason:
         yield support
     if unpinned := gates.pinned_runtime(spec):
         yield unpinned
     if view.workload is None:
-        yield provisioning.create_workload(view, spec, settings)
+        yield provisioning.create_workload(view, wanted)
         return
-    drift = provisioning.repair_workload(view, view.workload, spec, now, settings)
+    drift = provisioning.repair_workload(view, view.workload, wanted, now)
     if drift.actions:
         yield drift
     if stuck.actions:

@@ -1,13 +1,11 @@
 """Create a fleet's objects and repair their drift. What is not ours is never touched (C6)."""
 
 from datetime import datetime
-from typing import Any
 
 from fleetlog.eventlog.objects.rendered import Rendered, Workload
-from fleetlog.reconciler.render.drift import Drift, compare
-from fleetlog.reconciler.render.objects import render_support, render_workload
+from fleetlog.reconciler.render.blueprint import Blueprint, blueprint
+from fleetlog.reconciler.render.drift import Drift
 from fleetlog.reconciler.render.options import RenderOptions
-from fleetlog.reconciler.render.spec import FleetSpec
 from fleetlog.reconciler.rules import writes
 from fleetlog.reconciler.rules.backoff import retry_time
 from fleetlog.reconciler.rules.step import Step, blocked
@@ -17,15 +15,24 @@ from fleetlog.reconciler.settings import Settings
 ROLLING_OUT = "Rolling out one member at a time; waiting for updated, ready replicas"
 
 
-def support_objects(view: FleetView, spec: FleetSpec, now: datetime, settings: Settings) -> Step:
+def blueprint_of(view: FleetView, settings: Settings) -> Blueprint:
+    options = RenderOptions(
+        operator_namespace=settings.operator_namespace,
+        local_test=settings.local_test,
+        local_rwop=settings.local_rwop,
+    )
+    return blueprint(view.namespace, view.name, view.uid, view.fleet.spec, options)
+
+
+def support_objects(view: FleetView, wanted: Blueprint, now: datetime) -> Step:
     """The NetworkPolicy, the budget and the Services. A step with no action and no reason is only a note."""
     missing, step = [], Step("wait")
-    for manifest in render_support(view.namespace, view.name, view.uid, spec, _options(settings)):
+    for manifest in wanted.support:
         known = view.cluster.known(writes.ref_of(manifest))
         if known is None or not isinstance(known.object, Rendered):
             missing.append(writes.create(manifest))
             continue
-        found = _keep_in_order(view, known.object, manifest, now)
+        found = _keep_in_order(view, known.object, wanted.drift(manifest, known.object.whole_spec), now)
         if found.actions or found.reason:
             step = found
             break
@@ -37,29 +44,28 @@ def support_objects(view: FleetView, spec: FleetSpec, now: datetime, settings: S
     return step
 
 
-def _keep_in_order(view: FleetView, live: Rendered, manifest: dict[str, Any], now: datetime) -> Step:
+def _keep_in_order(view: FleetView, live: Rendered, drift: Drift, now: datetime) -> Step:
     evidence = view.cluster.positions(live)
     if not view.manages(live):
         return blocked("InfrastructureBlocked", view.why_not_managed(live), "C6", evidence)
-    drift = compare(manifest, live.whole_spec)
     if drift.fixed:
         message = f"{_unrepaired(live, drift)}; healing and scaling wait until it is restored or deleted"
         return blocked("InfrastructureBlocked", message, "B4", evidence)
     return _repair(view, live, drift, now)
 
 
-def create_workload(view: FleetView, spec: FleetSpec, settings: Settings) -> Step:
+def create_workload(view: FleetView, wanted: Blueprint) -> Step:
+    spec = wanted.spec
     if view.any_workload:
         message = view.why_not_managed(view.any_workload)
         return blocked("LifecycleBlocked", message, "C6", view.cluster.positions(view.any_workload))
     if conflict := foreign_claim(view, spec.replicas):
         return conflict
-    manifest = render_workload(view.namespace, view.name, view.uid, spec, _options(settings), spec.replicas)
     return Step(
         "create",
         reason="Provisioning",
         message=ROLLING_OUT,
-        actions=(writes.create(manifest),),
+        actions=(writes.create(wanted.workload),),
         facts={"replicas": str(spec.replicas)},
         reread=True,
         also_read=tuple(view.claim_ref(ordinal) for ordinal in range(spec.replicas) if spec.persistent),
@@ -76,12 +82,9 @@ def foreign_claim(view: FleetView, replicas: int) -> Step | None:
     return None
 
 
-def repair_workload(
-    view: FleetView, workload: Workload, spec: FleetSpec, now: datetime, settings: Settings
-) -> Step:
+def repair_workload(view: FleetView, workload: Workload, wanted: Blueprint, now: datetime) -> Step:
     """C1: the repair, which rolls by itself; or else a wait that names any drift that stays (B4)."""
-    manifest = render_workload(view.namespace, view.name, view.uid, spec, _options(settings), view.applied)
-    return _repair(view, workload, compare(manifest, workload.whole_spec), now)
+    return _repair(view, workload, wanted.drift(wanted.workload, workload.whole_spec), now)
 
 
 def _repair(view: FleetView, live: Rendered, drift: Drift, now: datetime) -> Step:
@@ -105,11 +108,3 @@ def _repair(view: FleetView, live: Rendered, drift: Drift, now: datetime) -> Ste
 
 def _unrepaired(live: Rendered, drift: Drift) -> str:
     return f"{live.ref.kind} {live.ref.name} differs in {', '.join(drift.fixed)}, which is not rewritten"
-
-
-def _options(settings: Settings) -> RenderOptions:
-    return RenderOptions(
-        operator_namespace=settings.operator_namespace,
-        local_test=settings.local_test,
-        local_rwop=settings.local_rwop,
-    )
