@@ -1,7 +1,5 @@
 """`fleetlog report`"""
 
-import os
-import uuid
 from pathlib import Path
 
 import click
@@ -13,6 +11,7 @@ from fleetlog.cli.text import tell
 from fleetlog.cli.timeline_view import View, load_chart, view_options
 from fleetlog.eventlog.errors import FleetlogError
 from fleetlog.eventlog.log_reader import is_database
+from fleetlog.eventlog.whole_file import whole_file
 
 _FORMS = {".html": as_html, ".htm": as_html, ".md": as_markdown}
 
@@ -53,18 +52,9 @@ def _refuse_to_replace(out: Path, file: str, force: bool) -> None:
 
 
 def _write_whole(out: Path, text: str) -> None:
-    target = Path(os.path.realpath(out))
-    draft = target.parent / f".fleetlog-{uuid.uuid4().hex}"
     try:
-        file = draft.open("xb")
-        try:
-            with file:
-                file.write(text.encode())
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        with whole_file(out) as file:
+            file.write(text.encode())
     except OSError as error:
         raise FleetlogError(
             f"Cannot write {out}: {error.strerror}.",

@@ -7,39 +7,11 @@ from msgspec import Struct
 
 from fleetlog.cli import summaries
 from fleetlog.cli.decisions import verdict_rows
+from fleetlog.cli.decisions_words import RULES
 from fleetlog.cli.lookup import records_at
 from fleetlog.eventlog import actions
 from fleetlog.eventlog.records import Acted, Decided, Entry
 from fleetlog.eventlog.sources import Source
-
-# The page is read without docs/rules.md at hand.
-RULES = {
-    "H1": "The only member that is down gets a fresh disk after the delay, once the others have been Ready.",
-    "H2": "A member keeps its disk while a fresh one could not help, or while its disk is new.",
-    "H3": "Nobody is replaced while two or more members are down.",
-    "H4": "A member that is not Ready is replaced at once if its volume is gone.",
-    "H5": "A fresh disk waits until the scheduler has decided every other member.",
-    "H6": "A Pod long past its grace period is force-deleted, and keeps its disk.",
-    "H7": "A Pod that holds a claim which is being deleted is deleted too.",
-    "H8": "A member that has been unschedulable for the delay blocks the fleet.",
-    "C1": "A changed template is written to the workload, which rolls its Pods.",
-    "C2": "Scale-in removes one member at a time.",
-    "C3": "Growth reattaches kept disks before it adds fresh ones.",
-    "C5": "Deleting a fleet deletes its workload, then its claims.",
-    "C6": "An object that is not the fleet's own is never adopted or changed.",
-    "C7": "The StorageClass must exist, and be of an allowed kind.",
-    "C8": "A fleet is blocked while it is paused, has no pinned runtime, or its zone gate cannot open.",
-    "C10": "A capacity policy steps only on complete, fresh samples.",
-    "B1": "The disk of a one-member fleet is never taken for being down.",
-    "B2": "A replacement is put off while the member would fit nowhere even with a fresh disk.",
-    "B4": "Drift that is not repaired is named in the status.",
-    "B6": "A fleet's Services, budget and NetworkPolicy are deleted after its disks.",
-    "B8": "A fleet that uses a feature which is not rendered is left untouched.",
-    "B9": "A hold on a claim puts off its replacement.",
-    "B10": "When a pause or a hold ends, the member gets one whole delay from then.",
-    "B12": "A claim is deleted only if a fresh re-read still justifies it.",
-    "B13": "While the CelldFleet CRD is being deleted, no workload or disk is.",
-}
 
 
 class Explanation(Struct, frozen=True):

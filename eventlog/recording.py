@@ -4,7 +4,6 @@ import codecs
 import gzip
 import os
 import sys
-import uuid
 import zlib
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, nullcontext
@@ -16,6 +15,7 @@ import msgspec
 from fleetlog.eventlog import limits
 from fleetlog.eventlog.file_errors import Damaged, ForeignFile, NewerFormat, OverLimit, RecordingUnwritable
 from fleetlog.eventlog.records import FORMAT_VERSION, Entry
+from fleetlog.eventlog.whole_file import whole_file
 
 GZIP_MAGIC = b"\x1f\x8b"
 
@@ -115,25 +115,14 @@ def write_recording(
         count = _write(sys.stdout.buffer, "The output", entries, note)
         sys.stdout.buffer.flush()
         return count
-    target = Path(os.path.realpath(path))
-    draft = target.parent / f".fleetlog-{uuid.uuid4().hex}"
     try:
         _refuse_to_replace(Path(path), overwrite)
-        file = draft.open("xb")
-        try:
-            with file:
-                # No name and no time in the gzip header: the same entries give the same bytes.
-                packed = name.endswith(".gz")
-                with (
-                    gzip.GzipFile("", "wb", fileobj=file, mtime=0) if packed else nullcontext(file) as stream
-                ):
-                    count = _write(stream, name, entries, note)
-                file.flush()
-                os.fsync(file.fileno())
+        with whole_file(path) as file:
+            # No name and no time in the gzip header: the same entries give the same bytes.
+            packed = name.endswith(".gz")
+            with gzip.GzipFile("", "wb", fileobj=file, mtime=0) if packed else nullcontext(file) as stream:
+                count = _write(stream, name, entries, note)
             _refuse_to_replace(Path(path), overwrite)  # It may have appeared meanwhile.
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
     except OSError as error:
         raise RecordingUnwritable(
             f"Cannot write {name}: {error.strerror}.",

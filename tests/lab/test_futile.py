@@ -31,4 +31,4 @@ def test_a_long_outage_of_one_zone_costs_no_disk(scene):
     scene.wait_until_provisioned()
     assert scene.fleet.zone(VICTIM) == zone
     assert_only_replaced(scene, before, [VICTIM])
-    assert stop_and_replay(scene) == []
+    assert stop_and_replay(scene) == set()

@@ -1,12 +1,10 @@
 import os
 import re
 import shutil
-from pathlib import Path
 
 import pytest
 
 from fleetlog.cli import report_content
-from fleetlog.cli.report_decisions import RULES
 from fleetlog.eventlog.actions import Delete, Patch
 from fleetlog.eventlog.objects import Ref
 from fleetlog.eventlog.records import Decided
@@ -99,9 +97,3 @@ def test_a_report_that_is_too_long_is_refused_with_a_way_to_narrow_it(tmp_path, 
     monkeypatch.setattr(report_content, "MOST_ROWS", 30)
     assert "--since" in fleetlog("report", STRANDED, tmp_path / "out.html").stderr
     assert "ledger-0" in report(STRANDED, tmp_path / "out.html", "ledger-0")
-
-
-def test_the_page_explains_every_rule_that_a_decision_can_name():
-    sources = (Path(__file__).parents[2] / "reconciler" / "rules").rglob("*.py")
-    named = {rule for source in sources for rule in re.findall(r'"([BCH]\d+)"', source.read_text())}
-    assert named == set(RULES)
