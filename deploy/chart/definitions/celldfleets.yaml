@@ -1,0 +1,1 @@
+../../../reconciler/render/celldfleets.yaml

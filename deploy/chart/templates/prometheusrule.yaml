@@ -1,0 +1,50 @@
+{{- if .Values.prometheusRule.enabled }}
+{{- /* The Prometheus Operator names a PodMonitor's job so. It keeps the alerts of two shards apart. */}}
+{{- $job := printf "job=\"%s/%s\"" .Release.Namespace .Release.Name }}
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  {{- include "fleetlog.metadata" . | fromYaml | merge (pick .Values.prometheusRule "labels" | deepCopy) | toYaml | nindent 2 }}
+spec:
+  groups:
+    - name: fleetlog
+      rules:
+        {{- if eq .Values.mode "controller" }}
+        - alert: CelldFleetBlocked
+          expr: max by (namespace, fleet) (celld_fleet_blocked{ {{- $job -}} }) == 1
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: A fleet has been blocked for 15 minutes.
+            description: {{`Run "fleetlog status -n {{ $labels.namespace }} {{ $labels.fleet }}" for the reason and the next step.`}}
+        - alert: CelldFleetReplacementPending
+          expr: max by (namespace, fleet) (celld_fleet_replacement_deadline_timestamp_seconds{ {{- $job -}} }) > 0
+          # Longer than an ordinary restart, and early enough to hold the replacement.
+          for: 2m
+          labels: {severity: warning}
+          annotations:
+            summary: A member is down, and its disk will be deleted unless it recovers.
+            description: {{`The deadline is {{ $value | humanizeTimestamp }}. Run "fleetlog status -n {{ $labels.namespace }} {{ $labels.fleet }}".`}}
+        - alert: FleetlogNoLeader
+          expr: absent(fleetlog_leader{ {{- $job -}} } == 1)
+          for: 5m
+          labels: {severity: critical, namespace: {{ .Release.Namespace | quote }}}
+          annotations:
+            summary: No replica holds the Lease, so no fleet is healed.
+            description: Run "kubectl -n {{ .Release.Namespace }} logs statefulset/{{ .Release.Name }}".
+        {{- end }}
+        - alert: FleetlogFeedStale
+          expr: max by (namespace, pod, kind) (fleetlog_feed_age_seconds{ {{- $job -}} }) > 180
+          for: 5m
+          labels: {severity: warning}
+          annotations:
+            summary: A replica's view of the cluster is out of date.
+            description: {{`No news of {{ $labels.kind }} for {{ $value | humanizeDuration }}. Run "kubectl -n {{ $labels.namespace }} logs {{ $labels.pod }}".`}}
+        - alert: FleetlogReplicaMissing
+          expr: (sum(up{ {{- $job -}} }) or vector(0)) < {{ .Values.replicas }}
+          for: 30m
+          labels: {severity: warning, namespace: {{ .Release.Namespace | quote }}}
+          annotations:
+            summary: A replica is down. If its log disk is stranded, a rollout waits for it.
+            description: Run "fleetlog why -n {{ .Release.Namespace }}".
+{{- end }}

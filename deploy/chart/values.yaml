@@ -1,0 +1,73 @@
+image:
+  # Required. No image is published: build one from deploy/Containerfile.
+  repository: ""
+  # Empty is the chart's appVersion.
+  tag: ""
+  # sha256:..., which wins over the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# controller, or recorder, which can only list and watch and installs no CRD.
+mode: controller
+
+# Required of a controller: true if the cluster's network plugin enforces NetworkPolicy.
+# Nothing else guards the members' peer port, so with false nothing is provisioned.
+networkPolicyEnforced: null
+
+# Empty is every namespace. Otherwise namespaced rights are granted in these alone. A recorder takes one.
+watchNamespaces: []
+
+crds:
+  # One release in a cluster owns the CRDs. Turn this off in the others.
+  install: true
+
+memberReplacementDelay: 10m
+holdFutileReplacements: false
+csiDrivers: [ebs.csi.aws.com]
+# The format of the controller's standard error: text or json.
+logFormat: json
+# More flags for `fleetlog run` or `fleetlog record`.
+extraArgs: []
+# For example HTTPS_PROXY.
+extraEnv: []
+
+replicas: 2
+
+# Each replica has a log, on a volume of its own.
+log:
+  # false uses an emptyDir, which loses the history with its Pod.
+  persistent: true
+  size: 2Gi
+  # Empty is the cluster's default. It must give block storage, not NFS.
+  storageClassName: ""
+  # At most half of the size.
+  retentionSize: 1GiB
+  retentionAge: 30d
+
+resources:
+  requests: {cpu: 100m, memory: 256Mi}
+  # No CPU limit: a throttled leader misses its renewals.
+  limits: {memory: 1Gi}
+
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  fsGroupChangePolicy: OnRootMismatch
+  seccompProfile: {type: RuntimeDefault}
+podAnnotations: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+# Empty prefers different zones, then different nodes.
+affinity: {}
+
+# Both need the Prometheus Operator. Its selectors may ask for labels.
+podMonitor:
+  enabled: false
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
