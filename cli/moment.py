@@ -107,4 +107,5 @@ def _from_log(source: Source, at: str | None, kinds: Collection[str], namespace:
         state.apply(entry)
     missing = tuple(kind for kind in kinds if state.feeds[kind].heard_at is None)
     forbidden = tuple(kind for kind in missing if state.feeds[kind].broken_by == "forbidden")
-    return Moment(state, now, "log", namespace, missing, forbidden)
+    narrowed = {kind: scope for kind in kinds if (scope := state.feeds[kind].namespace)}
+    return Moment(state, now, "log", namespace, missing, forbidden, narrowed)

@@ -38,7 +38,10 @@ class FileCommand(click.Command):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
-        self.epilog = "FILE is a log, a recording or kubectl JSON or YAML, or - for standard input."
+        self.epilog = (
+            "FILE is a log, a recording or kubectl JSON or YAML; - is standard input, and sample:NAME is "
+            "a shipped recording."
+        )
         self.params[:0] = [
             click.Argument(["file"], type=_FILE),
             click.Option(
