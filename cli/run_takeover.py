@@ -29,11 +29,17 @@ class Once:
         return self._controller.position
 
     @property
+    def unwritable(self) -> str | None:
+        return self._controller.unwritable
+
+    @property
     def next_wake(self) -> datetime | None:
         return self._controller.next_wake
 
     def step(self, sightings: Iterable[Sighting], now: datetime) -> list[tuple[int, Decided]]:
         decisions = self._controller.step(sightings, now)
+        if self.unwritable:
+            raise FleetlogError(self.unwritable, "Make room, or choose another --log.")
         feeds = self._controller.engine.state.feeds
         if all(feeds[kind].listed or feeds[kind].broken_by for kind in KINDS):
             self.when_done()

@@ -9,15 +9,17 @@ from tempfile import TemporaryDirectory
 from fleetlog.eventlog import samples
 from fleetlog.eventlog.errors import FleetlogError
 from fleetlog.eventlog.file_errors import LogUnwritable, NotALog
-from fleetlog.eventlog.log_reader import is_database, sidecars
+from fleetlog.eventlog.log_files import lock_file, sidecars
+from fleetlog.eventlog.log_reader import is_database
 from fleetlog.eventlog.recording import write_recording
 from fleetlog.eventlog.records import Entry
+from fleetlog.eventlog.retention import Retention
 from fleetlog.eventlog.sources import open_source
 from fleetlog.eventlog.store import LogWriter
 
 
 @contextmanager
-def appending(name: str) -> Iterator[LogWriter]:
+def appending(name: str, retention: Retention | None = None) -> Iterator[LogWriter]:
     """Create or continue a file.
 
     A recording can only be written whole, so it grows as the log NAME.partial until the block ends.
@@ -25,16 +27,16 @@ def appending(name: str) -> Iterator[LogWriter]:
     """
     path = _path(name)
     if not _is_recording(path):
-        with LogWriter(name) as log:
+        with LogWriter(name, retention) as log:
             yield log
         return
     partial = Path(f"{name}.partial")
     note, entries = _existing(path)
-    with LogWriter(partial) as log:
+    with LogWriter(partial, retention) as log:
         _catch_up(log, entries, path, partial)
         yield log
         write_recording(path, log.entries(), note, overwrite=True)
-    for leftover in (partial, *sidecars(partial), Path(f"{partial}.lock")):
+    for leftover in (partial, *sidecars(partial), lock_file(partial)):
         leftover.unlink(missing_ok=True)
 
 

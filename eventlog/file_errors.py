@@ -40,6 +40,14 @@ class Damaged(FleetlogError):
         )
 
 
+class Pruned(Unreadable):
+    def __init__(self, name: str) -> None:
+        super().__init__(
+            f"Records of {name} were pruned, or the log was replaced, while it was being read.",
+            "Run the command again. To leave out the oldest records, use `fleetlog export --since`.",
+        )
+
+
 class OverLimit(FleetlogError):
     def __init__(self, name: str, detail: str) -> None:
         super().__init__(
@@ -62,6 +70,10 @@ class LogUnwritable(FleetlogError):
             f"Cannot write to the log {name}: {detail}.",
             "Check that its directory exists, is writable and has room, or choose another path.",
         )
+
+
+class LogLost(LogUnwritable):
+    """The log was deleted, replaced or damaged under its writer, and must be begun again."""
 
 
 class RecordingUnwritable(FleetlogError):

@@ -12,8 +12,10 @@ from typing import Any
 
 import msgspec
 
-from fleetlog.eventlog.file_errors import Damaged, ForeignFile, NewerFormat, Unreadable
+from fleetlog.eventlog.file_errors import Damaged, ForeignFile, NewerFormat, Pruned, Unreadable
+from fleetlog.eventlog.log_files import sidecars
 from fleetlog.eventlog.records import FORMAT_VERSION, Entry
+from fleetlog.eventlog.schema import DELETES_A_DISK
 
 APPLICATION_ID = int.from_bytes(b"flog")
 
@@ -29,11 +31,6 @@ _SELECT = """
 _decode = msgspec.json.Decoder(Entry).decode
 
 
-def sidecars(path: Path) -> tuple[Path, Path]:
-    """The write-ahead log and its index. They exist while a writer is live, and after one was killed."""
-    return Path(f"{path}-wal"), Path(f"{path}-shm")
-
-
 def is_database(path: Path) -> bool:
     try:
         _fetch(path, "immutable=1", "PRAGMA schema_version")
@@ -43,17 +40,22 @@ def is_database(path: Path) -> bool:
 
 
 class LogReader:
-    """A log's entries, up to the last one that it held when this was made."""
+    """The entries that a log held when this was made. Asking for one that has gone since is an error."""
 
     def __init__(self, path: Path, name: str) -> None:
         self._path = path.resolve()
         self._name = name
         self._check_format()
-        self.last_position: int = self._query("SELECT coalesce(max(position), 0) FROM records")[0][0]
+        self._inode = self._path.stat().st_ino
+        self.first_position, self.last_position = self._bounds()
 
     def entries(self, after: int = 0) -> Iterator[Entry]:
         select = f"{_SELECT} WHERE position > ? AND position <= ? ORDER BY position LIMIT {_ROWS_PER_READ}"
-        while rows := self._query(select, after, self.last_position):
+        while after < self.last_position:
+            rows = self._query(select, after, self.last_position)
+            # Pruning only moves on, so what is still there after the read was there during it.
+            if not rows or self._has_lost(max(after + 1, self.first_position)):
+                raise Pruned(self._name)
             for position, text in rows:
                 if position <= after:
                     raise Damaged(self._name, f"position {position} comes after {after}")
@@ -66,6 +68,28 @@ class LogReader:
             self.last_position if until_position is None else min(until_position, self.last_position),
         )
         return self._entry(*rows[0]) if rows else None
+
+    def disk_deletions(self, after: int = 0) -> list[Entry]:
+        """The decisions that ask for a claim to be deleted."""
+        select = f"{_SELECT} WHERE {DELETES_A_DISK} AND position > ? AND position <= ? ORDER BY position"
+        return [self._entry(*row) for row in self._query(select, after, self.last_position)]
+
+    def check_integrity(self) -> None:
+        """Read every page."""
+        [(verdict,)] = self._query("PRAGMA quick_check(1)")
+        if verdict != "ok":
+            raise Damaged(self._name, verdict.splitlines()[-1])
+
+    def _bounds(self) -> tuple[int, int]:
+        # Each on its own is a lookup. In one SELECT they would be a scan.
+        [(first, last)] = self._query(
+            "SELECT (SELECT min(position) FROM records), (SELECT max(position) FROM records)"
+        )
+        return first or 0, last or 0
+
+    def _has_lost(self, position: int) -> bool:
+        first, last = self._bounds()
+        return first > position or last < self.last_position or self._path.stat().st_ino != self._inode
 
     def _check_format(self) -> None:
         # The main file has the id from birth, so another program's WAL is never looked at.

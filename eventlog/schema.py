@@ -21,6 +21,11 @@ from fleetlog.eventlog.records import (
     type_of,
 )
 
+PAGE_BYTES = 16 * 2**10  # A Pod is 2 to 3 KB, and smaller pages leave more of the file empty.
+
+DELETES_A_DISK = (
+    """type = 'decided' AND instr(body, '"type":"delete","target":{"kind":"PersistentVolumeClaim"')"""
+)
 INSERT = (
     "INSERT INTO records (position, time, type, kind, namespace, name, uid, body) VALUES (?,?,?,?,?,?,?,?)"
 )
@@ -32,11 +37,12 @@ migrations = Migrations("fleetlog")
 def create_records(db: Database) -> None:
     text = dict.fromkeys(("time", "type", "kind", "namespace", "name", "uid", "body"), str)
     db.create_table("records", {"position": int, **text}, pk="position", not_null=set(text))
-    # Partial, so that it costs the other records nothing.
+    # Partial, so that they cost the other records nothing.
     db.execute("CREATE INDEX checkpoints ON records (position) WHERE type = 'checkpoint'")
+    db.execute(f"CREATE INDEX disk_deletions ON records (position) WHERE {DELETES_A_DISK}")
 
 
-def row(entry: Entry) -> tuple[int | str, ...]:
+def row(entry: Entry) -> tuple[int, str, str, str, str, str, str, str]:
     # Times have one width, so that they sort as text.
     time = entry.at.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
     body = msgspec.json.encode(entry.record).decode()

@@ -18,7 +18,8 @@ from fleetlog.eventlog import limits, samples
 from fleetlog.eventlog.dump_text import syntax_of
 from fleetlog.eventlog.dumps import Dump, merged, read_dump
 from fleetlog.eventlog.file_errors import Damaged, ForeignFile, OverLimit, Unreadable
-from fleetlog.eventlog.log_reader import LogReader, is_database, sidecars
+from fleetlog.eventlog.log_files import sidecars
+from fleetlog.eventlog.log_reader import LogReader, is_database
 from fleetlog.eventlog.recording import GZIP_MAGIC, RecordingReader
 from fleetlog.eventlog.records import Checkpoint, Entry
 

@@ -4,39 +4,52 @@ Not promised: a network file system, where neither SQLite's WAL nor the writer's
 """
 
 import fcntl
+import logging
 import os
 import sqlite3
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
+from datetime import datetime
 from pathlib import Path
 from typing import Self
 
 from sqlite_utils import Database
 
-from fleetlog.eventlog import schema
-from fleetlog.eventlog.file_errors import LogInUse, LogUnwritable, NotALog
-from fleetlog.eventlog.log_reader import APPLICATION_ID, LogReader, is_database, sidecars
+from fleetlog.eventlog import log_files, schema
+from fleetlog.eventlog.file_errors import Damaged, LogInUse, LogLost, LogUnwritable, NotALog
+from fleetlog.eventlog.log_files import bytes_in, lock_file, sidecars
+from fleetlog.eventlog.log_reader import APPLICATION_ID, LogReader, is_database
 from fleetlog.eventlog.records import FORMAT_VERSION, Entry
+from fleetlog.eventlog.retention import Pruner, Retention
 
-_PAGE_BYTES = 16 * 2**10  # A Pod is 2 to 3 KB, and smaller pages leave more of the file empty.
-_IDLE_WAL_BYTES = 16 * 2**20  # What a WAL shrinks to after a large checkpoint or a slow reader.
+logger = logging.getLogger(__name__)
+
+_READER_WAIT_MILLISECONDS = 100
 
 
 class LogWriter:
-    """Creates or opens a log, and keeps other writers out until it is closed or the process dies."""
+    """Creates or opens a log, and keeps other writers out until it is closed or the process dies.
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    With a retention the log looks after itself: it is pruned, and set aside if it is found damaged.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], retention: Retention | None = None) -> None:
+        self.path = Path(os.path.realpath(path))
         self._name = os.fspath(path)
-        self._path = Path(os.path.realpath(path))
-        with self._writing(), ExitStack() as stack:
-            self._refuse_unless_ours()
-            stack.enter_context(self._lock())
-            if self._is_new():
-                _create(self._path)
-            self._db = stack.enter_context(_connect(self._path))
-            _migrate(self._db)
-            self.last_position = self._reader().last_position
-            self._resources = stack.pop_all()
+        self._retention = retention
+        self._resources = ExitStack()
+        self._pruner: Pruner | None = None
+        self._outgrown = False
+        self._inodes: list[int] = []
+        self.last_position = 0
+        try:
+            self._open()
+        except (Damaged, LogLost) as error:
+            if retention is None:
+                raise
+            self.begin_again(error.cause)
+        if retention:
+            log_files.warn_about_volume(self.path, retention.size_bytes)
 
     def __enter__(self) -> Self:
         return self
@@ -51,9 +64,43 @@ class LogWriter:
             if entry.position <= position:
                 raise ValueError(f"position {entry.position} does not follow {position}")
             position = entry.position
-        with self._writing(), self._db.atomic():
-            self._db.conn.executemany(schema.INSERT, map(schema.row, entries))
+        rows = [schema.row(entry) for entry in entries]
+        with self._writing():
+            self._check_in_place()
+            try:
+                if entries:
+                    self._make_room(sum(len(row[-1]) for row in rows), entries[-1].at)
+                with self._db.atomic():
+                    self._db.conn.executemany(schema.INSERT, rows)
+            except sqlite3.OperationalError:
+                with suppress(sqlite3.Error):  # On a full disk, the WAL's room may be enough for a retry.
+                    self._empty_wal()
+                raise
+            self._check_in_place()
         self.last_position = position
+        if self._pruner:
+            for _, time, type_, *_, body in rows:
+                self._pruner.count(time, type_, len(body))
+
+    def begin_again(self, because: str) -> None:
+        """Start an empty log. Whatever is left of this one is set aside."""
+        self._inodes = []
+        with self._writing():
+            self._resources.close()
+            with suppress(Damaged):
+                self._refuse_unless_ours()
+            with self._lock():
+                if not self._is_new():
+                    because += f" It is kept as {log_files.set_aside(self.path)}."
+                logger.error("Beginning a new log. %s", because)
+        self._open()
+
+    def wants_checkpoint(self, now: datetime) -> bool:
+        return self._pruner is not None and self._pruner.wants_checkpoint(now)
+
+    def size_bytes(self) -> int:
+        """The log, its WAL and saved incidents together. Any thread may ask."""
+        return log_files.total_bytes(self.path)
 
     def entries(self, after: int = 0) -> Iterator[Entry]:
         return self._reader().entries(after)
@@ -61,28 +108,89 @@ class LogWriter:
     def last_checkpoint(self, until_position: int | None = None) -> Entry | None:
         return self._reader().last_checkpoint(until_position)
 
+    def _open(self) -> None:
+        with self._writing(), ExitStack() as stack:
+            self._refuse_unless_ours()
+            stack.enter_context(self._lock())
+            if self._is_new():
+                _create(self.path)
+            if sidecars(self.path)[0].exists():  # The last writer did not close it.
+                self._reader().check_integrity()
+            self._db = stack.enter_context(_connect(self.path))
+            _migrate(self._db)
+            self.last_position = self._reader().last_position
+            self._inodes = self._present_inodes()
+            stack.callback(self._flush_if_moved)
+            if self._retention:
+                self._pruner = pruner = Pruner(self._db.conn, self._retention)
+                while self._empty_wal() and (pruner.drop_stretch() or pruner.return_space()):
+                    pass  # The size was lowered.
+            self._resources = stack.pop_all()
+
+    def _make_room(self, incoming_bytes: int, now: datetime) -> None:
+        if self._retention is None or self._pruner is None:
+            return
+        size_bytes = self._retention.size_bytes
+        if bytes_in(sidecars(self.path)[0]) > self._retention.step_bytes and not self._empty_wal():
+            # SQLite keeps every later write for a reader that stays in one transaction.
+            if self.size_bytes() + 2 * incoming_bytes > size_bytes - self._retention.incident_bytes:
+                raise LogUnwritable(self._name, "another program's open transaction has filled its WAL")
+            return
+        dropped = self._pruner.drop_stretch(incoming_bytes, now)
+        while dropped and self._pruner.is_over(incoming_bytes):
+            dropped = self._pruner.drop_stretch(incoming_bytes)
+        self._pruner.return_space()
+        if not self._outgrown and self._pruner.is_over():
+            self._outgrown = True
+            logger.warning("The cluster's state does not fit the retention size. Raise --retention-size.")
+
+    def _empty_wal(self) -> bool:
+        """False if a reader still needs it."""
+        busy, *_ = self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        return not busy
+
+    def _flush_if_moved(self) -> None:
+        """SQLite leaves the newest records out of a log whose files have lost their names."""
+        if not (self.path.exists() and sidecars(self.path)[0].exists()):
+            with suppress(sqlite3.Error):
+                self._empty_wal()
+
+    def _present_inodes(self) -> list[int]:
+        files = (self.path, *sidecars(self.path), lock_file(self.path))
+        return [file.stat().st_ino for file in files]
+
+    def _check_in_place(self) -> None:
+        """A write to a deleted file succeeds, but is not durable."""
+        with suppress(FileNotFoundError):
+            if self._present_inodes() == self._inodes:
+                return
+        raise LogLost(self._name, "it was deleted or replaced")
+
     def _reader(self) -> LogReader:
-        return LogReader(self._path, self._name)
+        return LogReader(self.path, self._name)
 
     def _is_new(self) -> bool:
-        return not self._path.exists() or self._path.stat().st_size == 0
+        return not self.path.exists() or self.path.stat().st_size == 0
 
     def _refuse_unless_ours(self) -> None:
-        if self._path.exists() and not self._path.is_file():
+        if self.path.exists() and not self.path.is_file():
             raise LogUnwritable(self._name, "it is not a regular file")
         if self._is_new():
             return
-        if not os.access(self._path, os.R_OK | os.W_OK):
+        if not os.access(self.path, os.R_OK | os.W_OK):
             raise LogUnwritable(self._name, "permission denied")
-        if not is_database(self._path):
+        if is_database(self.path):
+            self._reader()
+        elif lock_file(self.path).exists():  # Only a log gets one.
+            raise Damaged(self._name, "its SQLite header is not valid")
+        else:
             raise NotALog(self._name)
-        self._reader()
 
     @contextmanager
     def _lock(self) -> Iterator[None]:
         # A file of its own, because closing a second descriptor on the log would drop SQLite's locks.
         # It is never removed: two writers could then each lock a different file of that name.
-        with Path(f"{self._path}.lock").open("ab") as file:
+        with lock_file(self.path).open("ab") as file:
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
@@ -96,17 +204,21 @@ class LogWriter:
         except OSError as error:
             raise LogUnwritable(self._name, error.strerror or str(error)) from error
         except sqlite3.Error as error:
-            raise LogUnwritable(self._name, str(error)) from error
+            damaged = error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+            raise (LogLost if damaged else LogUnwritable)(self._name, str(error)) from error
 
 
 @contextmanager
 def _connect(path: Path) -> Iterator[Database]:
     with closing(sqlite3.connect(path, check_same_thread=False)) as connection:
         db = Database(connection, execute_plugins=False)
-        db.execute(f"PRAGMA page_size = {_PAGE_BYTES}")
+        db.execute(f"PRAGMA page_size = {schema.PAGE_BYTES}")
+        if path.stat().st_size == 0:
+            db.execute("PRAGMA auto_vacuum = INCREMENTAL")
         db.execute("PRAGMA journal_mode = WAL")
         db.execute("PRAGMA synchronous = FULL")
-        db.execute(f"PRAGMA journal_size_limit = {_IDLE_WAL_BYTES}")
+        db.execute("PRAGMA secure_delete = OFF")  # Or pruning would copy all that it drops to the WAL.
+        db.execute(f"PRAGMA busy_timeout = {_READER_WAIT_MILLISECONDS}")
         yield db
 
 

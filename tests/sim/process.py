@@ -34,6 +34,9 @@ class MemoryLog:
     def last_checkpoint(self):
         return next((e for e in reversed(self._entries) if isinstance(e.record, Checkpoint)), None)
 
+    def wants_checkpoint(self, now):
+        return False
+
 
 class Process:
     """The observer hears `decided`, and `before` and `after` each action."""
