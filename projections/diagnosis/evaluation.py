@@ -18,6 +18,7 @@ from fleetlog.projections.diagnosis.checks.resources import Resources
 from fleetlog.projections.diagnosis.checks.spread import TopologySpread
 from fleetlog.projections.diagnosis.checks.taints import Taints
 from fleetlog.projections.diagnosis.checks.volume_affinity import VolumeAffinity
+from fleetlog.projections.diagnosis.checks.volume_gone import VolumeGone
 from fleetlog.projections.diagnosis.checks.volume_in_use import VolumeInUse
 from fleetlog.projections.diagnosis.checks.volume_limits import VolumeLimits
 from fleetlog.projections.diagnosis.checks.volume_supply import VolumeSupply
@@ -37,6 +38,7 @@ CHECKS: tuple[type[Check], ...] = (
     Resources,
     VolumeInUse,
     VolumeLimits,
+    VolumeGone,
     VolumeAffinity,
     VolumeSupply,
     VolumeZone,

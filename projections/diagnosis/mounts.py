@@ -34,6 +34,11 @@ class Mount(Struct, frozen=True):
     volume: PersistentVolume | None = None
     storage_class: StorageClass | None = None
 
+    @property
+    def is_gone_unnoticed(self) -> bool:
+        """The plugin that misses a volume before any node is tried does not look at ephemeral ones."""
+        return self.ephemeral and self.binding is Binding.VOLUME_GONE
+
 
 def claim_name(pod: Pod, volume: Volume) -> str | None:
     if volume.ephemeral is not None:

@@ -61,6 +61,8 @@ def lowered(pod: Pod, ceilings: dict[str, int]) -> tuple[str, dict[str, Any]] | 
         excess = request(pod, resource) - ceiling
         if resource in pod.spec.resources.requests:
             owner, own, target = "the Pod", amount(pod.spec.resources.requests[resource]), spec
+            if own - excess < sum(container_request(c, resource) for c in _counted(pod, resource)):
+                return None  # The API refuses a Pod that requests less than its containers do.
         elif counted := _counted(pod, resource):
             largest = max(counted, key=lambda container: container_request(container, resource))
             owner, own = f"container {largest.name}", container_request(largest, resource)

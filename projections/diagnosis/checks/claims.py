@@ -34,8 +34,11 @@ class Claims(Check):
 
     def __init__(self, pod: Pod, world: World) -> None:
         super().__init__(pod, world)
-        self._faulty = sorted((m for m in mounts_of(pod, world) if m.binding in _CODES), key=_order_met)
+        self._faulty = sorted(filter(self._is_faulty, mounts_of(pod, world)), key=_order_met)
         self.faults = [Refusal(_CODES[m.binding], self._clause(m), self._detail(m)) for m in self._faulty]
+
+    def _is_faulty(self, mount: Mount) -> bool:
+        return mount.binding in _CODES and not mount.is_gone_unnoticed
 
     def refusals(self, node: Node) -> list[Refusal]:
         return self.faults

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from heapq import nsmallest
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -168,7 +169,7 @@ class TopologySpread(Check):
                 )
         for kind, cost, setting, new in options:
             constraints = [new if c is old else c for c in self.pod.spec.topology_spread_constraints]
-            spec = {"topologySpreadConstraints": [{"maxSkew": c.max_skew, **plain(c)} for c in constraints]}
+            spec = {"topologySpreadConstraints": list(map(_as_written, constraints))}
             yield respecify(self.pod, kind, cost, f"set {setting} on the {spread.key} spread", spec)
 
     def labels_for_new_node(self, like: Node) -> dict[str, str | None]:
@@ -179,3 +180,11 @@ class TopologySpread(Check):
             for spread, _ in self._broken(like)
             if spread.key != HOSTNAME
         }
+
+
+def _as_written(constraint: SpreadConstraint) -> dict[str, Any]:
+    """The API server copies matchLabelKeys into the selector, and refuses a new Pod that has both."""
+    if selector := constraint.label_selector:
+        own = tuple(r for r in selector.match_expressions if r.key not in constraint.match_label_keys)
+        constraint = replace(constraint, label_selector=replace(selector, match_expressions=own))
+    return {"maxSkew": constraint.max_skew, **plain(constraint)}

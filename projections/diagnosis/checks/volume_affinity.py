@@ -30,23 +30,36 @@ def spelled_reach(reach: list[Requirements]) -> str:
     return " or ".join(map(spelled, reach)) or "no node"
 
 
+def binders_clause(mounts: list[Mount], node: Node) -> str:
+    """For a node that some bound volume rules out. The scheduler speaks only of the first."""
+    first = next(
+        m for m in mounts if m.is_gone_unnoticed or (m.volume and not within(reach_of(m.volume), node))
+    )
+    if first.volume:
+        return "node(s) didn't match PersistentVolume's node affinity"
+    return "node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)"
+
+
 class VolumeAffinity(Check):
     plugin = "VolumeBinding"
-    clause = "node(s) didn't match PersistentVolume's node affinity"
 
     def __init__(self, pod: Pod, world: World) -> None:
         super().__init__(pod, world)
-        self._disks = [(m, self.reach(m.volume)) for m in mounts_of(pod, world) if m.volume]
+        self._mounts = mounts_of(pod, world)
+        self._disks = [(m, self.reach(m, m.volume)) for m in self._mounts if m.volume]
 
-    def reach(self, volume: PersistentVolume) -> list[Requirements]:
+    def reach(self, mount: Mount, volume: PersistentVolume) -> list[Requirements]:
         return reach_of(volume)
+
+    def clause(self, node: Node) -> str:
+        return binders_clause(self._mounts, node)
 
     def _out_of_reach(self, node: Node) -> list[tuple[Mount, list[Requirements]]]:
         return [(mount, reach) for mount, reach in self._disks if not within(reach, node)]
 
     def refusals(self, node: Node) -> list[Refusal]:
         return [
-            Refusal("volume-node-affinity", self.clause, f"its disk is tied to {spelled_reach(reach)}")
+            Refusal("volume-node-affinity", self.clause(node), f"its disk is tied to {spelled_reach(reach)}")
             for _, reach in self._out_of_reach(node)
         ]
 
