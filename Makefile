@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo test test-offline lint recordings
+.PHONY: demo test test-offline lint recordings soak differential
 
 demo: $(READY)  ## Strand a disk on a real control plane, heal it, replay the log
 	@$(BIN)/python -m tests.lab.demo
@@ -21,6 +21,12 @@ lint: $(READY)
 
 recordings: $(READY)  ## Capture recordings/ again; NAMES picks some
 	$(BIN)/python -m tests.lab.capture $(NAMES)
+
+soak: $(READY)  ## 30 minutes of churn under a small size cap: memory must stay flat
+	$(BIN)/python -m tests.lab.soak
+
+differential: $(READY)  ## Compare the diagnosis with the real scheduler; SEEDS picks some clusters
+	$(BIN)/python -m tests.lab.differential $(SEEDS)
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

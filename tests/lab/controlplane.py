@@ -43,10 +43,14 @@ CONTROLLERS = [
 
 
 class ControlPlane:
-    """etcd, kube-apiserver, kube-scheduler and kube-controller-manager, as a context manager."""
+    """etcd, kube-apiserver, kube-scheduler and kube-controller-manager, as a context manager.
 
-    def __init__(self, apiserver_flags: Sequence[str] = ()) -> None:
+    An `inert` one has only the first two, so nothing in it changes by itself.
+    """
+
+    def __init__(self, apiserver_flags: Sequence[str] = (), inert: bool = False) -> None:
         self._apiserver_flags = apiserver_flags
+        self._inert = inert
         self._cleanup = ExitStack()
         self.processes: dict[str, Process] = {}
 
@@ -116,6 +120,8 @@ class ControlPlane:
             *self._apiserver_flags,
         )
         self._wait_until_answered("kube-apiserver", lambda: self.api.request("GET", "/readyz"))
+        if self._inert:
+            return
         client = [f"--kubeconfig={self.kubeconfig}", "--leader-elect=false", "--secure-port=0"]
         self._run("kube-scheduler", *client)
         self._run(

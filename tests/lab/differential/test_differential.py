@@ -1,0 +1,21 @@
+"""The first few clusters of `make differential`."""
+
+import pytest
+
+from tests.lab.differential.comparison import Results, compare
+from tests.lab.differential.random_cluster import generate
+from tests.lab.differential.stage import start_stage
+
+
+def test_the_diagnosis_agrees_with_the_scheduler():
+    results = Results()
+    with start_stage() as stage:
+        for seed in range(3):
+            compare(seed, stage, results)
+    if results.disagreements:
+        pytest.fail("\n".join([*results.disagreements, "To run one again: make differential SEEDS=N"]))
+    assert results.fitting and results.refused and results.fixes_tried
+
+
+def test_a_seed_decides_the_whole_case():
+    assert generate(7) == generate(7) != generate(8)
