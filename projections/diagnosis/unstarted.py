@@ -1,0 +1,148 @@
+"""Why a Pod that has a node has not started (D2)."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from fleetlog.eventlog.objects import Event, Node, Pod
+from fleetlog.eventlog.objects.meta import condition
+from fleetlog.eventlog.objects.pod import Container, ContainerStatus
+from fleetlog.projections.cluster import Cluster
+from fleetlog.projections.diagnosis.attachments import held_disks
+from fleetlog.projections.diagnosis.event_wordings import read_event
+from fleetlog.projections.diagnosis.recency import newest_first
+from fleetlog.projections.diagnosis.verdict import Cause
+
+_NOT_ITS_TURN = ("", "ContainerCreating", "PodInitializing")
+_SETUP_REASONS = (
+    *("FailedAttachVolume", "FailedMount", "FailedMapVolume", "FailedPrepareDynamicResources"),
+    *("FailedCreatePodSandBox", "NetworkNotReady"),
+)
+_QUOTED = re.compile(r'"([^"\s]{1,253})"')
+_NAMED = re.compile(r"(?:find key|in Secret|in ConfigMap|used by pod\(s\)) ([\w./-]+)")
+
+
+def unstarted_causes(pod: Pod, cluster: Cluster, events: Iterable[Event]) -> list[Cause]:
+    """In the kubelet's order: the node, volumes, the sandbox, images, then each container."""
+    recent = newest_first(events)
+    if silent := _silent_node(pod, cluster):
+        return [silent]
+    statuses = pod.status.init_container_statuses + pod.status.container_statuses
+    if any(not found.state.waiting or found.state.waiting.reason not in _NOT_ITS_TURN for found in statuses):
+        return list(_container_causes(pod, recent)) or _slow_pull(pod, recent)
+    return _slow_pull(pod, recent) or _setup_causes(pod, cluster, recent)
+
+
+def _silent_node(pod: Pod, cluster: Cluster) -> Cause | None:
+    name = pod.spec.node_name
+    node = cluster.get(Node, "", name)
+    if node is None and not pod.status.container_statuses and cluster.all(Node):
+        summary = f"Its nodeName, {name}, is no node in view. A Pod with a nodeName skips the scheduler."
+        return Cause("node-selector", summary, (name, "nodeName"), (), "Correct nodeName, or leave it out.")
+    if node and any(found.type == "Ready" and found.status != "True" for found in node.status.conditions):
+        fix = f"Repair node {name}, or delete the Pod so that its owner makes another."
+        return Cause("node-not-ready", f"Node {name} is not ready.", (name,), (name,), fix)
+    return None
+
+
+def _container_causes(pod: Pod, events: list[Event]) -> Iterator[Cause]:
+    for kind, containers, statuses in (
+        ("Init container", pod.spec.init_containers, pod.status.init_container_statuses),
+        ("Container", pod.spec.containers, pod.status.container_statuses),
+    ):
+        by_name = {container.name: container for container in containers}
+        for status in statuses:
+            container = by_name.get(status.name, Container(status.name))
+            if cause := _waiting(pod, f"{kind} {status.name}", container, status, events):
+                yield cause
+            elif kind == "Init container" and (cause := _unfinished(pod, container, status)):
+                yield cause
+
+
+def _waiting(
+    pod: Pod, subject: str, container: Container, status: ContainerStatus, events: list[Event]
+) -> Cause | None:
+    waiting = status.state.waiting
+    if waiting is None or waiting.reason in (*_NOT_ITS_TURN, "CrashLoopBackOff"):
+        return None
+    image, here = container.image, (pod.spec.node_name,)
+    if "Image" in waiting.reason or waiting.reason in ("RegistryUnavailable", "SignatureValidationFailed"):
+        # While it backs off, the status no longer says what the registry answered.
+        answers = (e.message for e in events if e.message.startswith(f'Failed to pull image "{image}"'))
+        answer = next(answers, waiting.message)
+        reading = read_event(f"{waiting.reason} {answer}")
+        summary = f"{subject} cannot get image {image}. {reading.meaning if reading else ''}".rstrip()
+        summary += f" The kubelet says: {answer or waiting.reason}"
+        return Cause("image", summary, (image, status.name), here, reading.next_step if reading else None)
+    reading = read_event(f"{waiting.reason} {waiting.message}")
+    summary = f"{subject} cannot be created: {(waiting.message or waiting.reason).removesuffix('.')}."
+    culprits = (*_named_in(waiting.message), status.name)
+    return Cause("config", summary, culprits, here, reading.next_step if reading else None)
+
+
+def _unfinished(pod: Pod, container: Container, status: ContainerStatus) -> Cause | None:
+    state, name = status.state, status.name
+    crashing = state.waiting is not None and state.waiting.reason == "CrashLoopBackOff"
+    if crashing or (state.terminated and state.terminated.exit_code):
+        summary = f"Init container {name} fails. Restarts so far: {status.restart_count}."
+    elif state.running and container.restart_policy != "Always":
+        summary = f"Init container {name} is still running. The other containers wait for it to finish."
+    else:
+        return None
+    logs = f"kubectl logs -n {pod.metadata.namespace} {pod.metadata.name} -c {name}"
+    return Cause("other", summary, (name,), (pod.spec.node_name,), f"Read its log: {logs}")
+
+
+def _slow_pull(pod: Pod, events: list[Event]) -> list[Cause]:
+    if not events or events[0].reason != "Pulling":
+        return []
+    images = _named_in(events[0].message)
+    summary = f"The node is still pulling {', '.join(images) or 'an image'}."
+    return [Cause("image", summary, images, (pod.spec.node_name,), "Wait. A large image can take minutes.")]
+
+
+def _setup_causes(pod: Pod, cluster: Cluster, events: list[Event]) -> list[Cause]:
+    sandbox = condition(pod.status.conditions, "PodReadyToStartContainers")
+    if sandbox and sandbox.true:
+        return []
+    failures = list(_open_failures(events))
+    multi_attach = [event for event in failures if "Multi-Attach" in event.message]
+    specific = [event for event in failures if not _is_timeout(event)]
+    held = list(held_disks(pod, cluster, reported=bool(multi_attach))) if multi_attach or not specific else []
+    unexplained = [event for event in specific if event not in multi_attach] if held else specific or failures
+    latest = {event.reason: _reported(pod, event) for event in reversed(unexplained)}
+    return held + list(latest.values())
+
+
+def _open_failures(events: list[Event]) -> Iterator[Event]:
+    """Leaves out a failure that a later Event shows to be over."""
+    attached: set[str] = set()
+    for event in events:
+        volume = next(iter(_named_in(event.message)), "")
+        if event.reason in ("Pulling", "Pulled", "Created", "Started"):
+            return
+        if event.reason == "SuccessfulAttachVolume":
+            attached.add(volume)
+        elif event.reason in _SETUP_REASONS and (
+            event.reason != "FailedAttachVolume" or volume not in attached
+        ):
+            yield event
+            if event.reason == "FailedCreatePodSandBox":  # Tried only once every volume is mounted.
+                return
+
+
+def _is_timeout(event: Event) -> bool:
+    return event.message.startswith("Unable to")
+
+
+def _reported(pod: Pod, event: Event) -> Cause:
+    here, culprits = (pod.spec.node_name,), _named_in(event.message)
+    if reading := read_event(event.message):
+        return Cause(
+            reading.code, f"{reading.meaning} Reported: {event.message}", culprits, here, reading.next_step
+        )
+    code = "volume-attach" if event.reason.endswith(("Volume", "Mount")) else "other"
+    return Cause(code, f"{event.reason}: {event.message}", culprits, here)
+
+
+def _named_in(message: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(_QUOTED.findall(message) + _NAMED.findall(message)))
