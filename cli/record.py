@@ -3,6 +3,7 @@
 import shlex
 import signal
 from collections.abc import Callable
+from datetime import timedelta
 
 import click
 
@@ -10,11 +11,17 @@ from fleetlog.cli.cluster_options import cluster_options, connect, default_names
 from fleetlog.cli.durations import parse_duration
 from fleetlog.cli.output import counted
 from fleetlog.cli.record_progress import Progress
+from fleetlog.cli.retention_options import retention_options
+from fleetlog.cli.run_endpoints import OFF, endpoint_options, endpoints
 from fleetlog.cli.text import tell
 from fleetlog.eventlog.destinations import appending
+from fleetlog.eventlog.errors import FleetlogError
+from fleetlog.eventlog.retention import Retention
 from fleetlog.projections.times import rfc3339
 from fleetlog.reconciler.controller import Controller
 from fleetlog.reconciler.live.clock import SYSTEM_CLOCK
+from fleetlog.reconciler.live.endpoints import Address
+from fleetlog.reconciler.live.monitor import Monitor
 from fleetlog.reconciler.live.recorder import Recorder, check_reachable
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -36,14 +43,20 @@ def _seconds(ctx: click.Context, param: click.Parameter, value: str | None) -> f
 @click.argument("file", type=click.Path(readable=False))
 @namespace_options
 @click.option("--duration", metavar="DURATION", callback=_seconds, help="Stop after this long, such as 30m.")
+@retention_options
 @cluster_options
+@endpoint_options(default_health=OFF)
 def record(
     file: str,
     namespace: str | None,
     all_namespaces: bool,
     duration: float | None,
+    retention_size: int,
+    retention_age: timedelta,
     kubeconfig: str | None,
     context: str | None,
+    health: Address | None,
+    metrics: Address | None,
 ) -> None:
     """Record any cluster until Ctrl-C. It only lists and watches, and needs no CRD.
 
@@ -53,15 +66,20 @@ def record(
     api = connect(kubeconfig, context)
     scope = "" if all_namespaces else namespace or default_namespace(kubeconfig, context)
     check_reachable(api, scope)
-    with appending(file) as log:
+    monitor = Monitor(SYSTEM_CLOCK, required=["Pod"])
+    retention = Retention(retention_size, retention_age)
+    with endpoints(monitor, health, metrics), appending(file, retention) as log:
         before = log.last_position
         if last := next(log.entries(before - 1), None):
             tell(f"Continuing {file}. The time since {rfc3339(last.at)} is marked as a gap.")
         controller = Controller(log, None, SYSTEM_CLOCK.now())
-        recorder = Recorder(controller, api, scope, SYSTEM_CLOCK)
+        monitor.attach(controller, log.size_bytes)
+        recorder = Recorder(controller, api, scope, SYSTEM_CLOCK, monitor)
         _on_first_signal(recorder.stop)
         tell(f"Recording {f'namespace {scope}' if scope else 'all namespaces'} to {file}. Ctrl-C stops.")
         _run(recorder, Progress(scope), lambda: controller.position - before, duration)
+        if controller.unwritable:
+            raise FleetlogError(controller.unwritable, "The newest records are missing. Make room for more.")
     tell(f"Wrote {counted(controller.position - before, 'record')} to {file}.")
     tell(f"Next: fleetlog timeline {shlex.quote(file)}")
 

@@ -3,7 +3,6 @@
 import logging
 import re
 import signal
-import time
 from collections.abc import Callable
 from datetime import timedelta
 
@@ -11,14 +10,21 @@ import click
 
 from fleetlog.cli.cluster_options import Command, cluster_options, connect
 from fleetlog.cli.durations import parse_duration
+from fleetlog.cli.retention_options import retention_options
+from fleetlog.cli.run_endpoints import endpoint_options, endpoints
+from fleetlog.cli.run_logging import FORMATS, log_to_stderr
 from fleetlog.cli.run_takeover import Once, print_takeover
-from fleetlog.cli.text import one_line
 from fleetlog.eventlog.capture.probes import HttpProbes
+from fleetlog.eventlog.retention import Retention
 from fleetlog.eventlog.store import LogWriter
 from fleetlog.reconciler.controller import Controller
+from fleetlog.reconciler.engine import REQUIRED_KINDS
+from fleetlog.reconciler.incidents import Incidents
 from fleetlog.reconciler.live.clock import SYSTEM_CLOCK
+from fleetlog.reconciler.live.endpoints import Address
 from fleetlog.reconciler.live.lease import Lease, new_identity
 from fleetlog.reconciler.live.loop import Loop
+from fleetlog.reconciler.live.monitor import Monitor
 from fleetlog.reconciler.live.preflight import check_cluster
 from fleetlog.reconciler.settings import Settings
 
@@ -42,6 +48,10 @@ def _namespace(ctx: click.Context, param: click.Parameter, value: str) -> str:
     return value
 
 
+def _namespaces(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> list[str]:
+    return sorted({_namespace(ctx, param, value) for value in values})
+
+
 def _replacement_delay(ctx: click.Context, param: click.Parameter, value: str) -> timedelta:
     try:
         delay = parse_duration(value)
@@ -60,6 +70,7 @@ def _time_scale(ctx: click.Context, param: click.Parameter, value: float) -> flo
 
 @click.command(context_settings={"show_default": True})
 @click.option("--log", metavar="FILE", default="fleetlog.db", help="The log, created or continued.")
+@retention_options
 @cluster_options
 @click.option(
     "--operator-namespace",
@@ -67,6 +78,14 @@ def _time_scale(ctx: click.Context, param: click.Parameter, value: float) -> flo
     default=_DEFAULTS.operator_namespace,
     callback=_namespace,
     help="Holds the Lease. Fleets admit traffic from the controller's Pods there.",
+)
+@click.option(
+    "--watch-namespace",
+    "namespaces",
+    metavar="NAME",
+    multiple=True,
+    callback=_namespaces,
+    help="Read and manage only this namespace, as one shard. Repeat it for several.",
 )
 @_go_flag(
     "--network-policy-enforced", "Declare that the cluster enforces NetworkPolicy. Needed to provision."
@@ -101,15 +120,19 @@ def _time_scale(ctx: click.Context, param: click.Parameter, value: float) -> flo
 )
 @_go_flag("--dry-run", "Log decisions, but write nothing to the cluster and take no Lease.")
 @click.option("--once", is_flag=True, help="With --dry-run, list what a takeover would change, and exit.")
-@click.option("--metrics-bind-address", metavar="ADDRESS", default="0", help="Accepted; nothing is served.")
+@endpoint_options(default_health=":8082")
+@click.option("--log-format", type=click.Choice(FORMATS), default="text", help="Of standard error.")
 @click.option("--operator-service-account", metavar="NAME", expose_value=False, help="Accepted and ignored.")
 @click.option("--launcher-image", metavar="IMAGE", expose_value=False, help="Accepted and ignored.")
 @click.version_option(package_name="fleetlog", message="fleetlog %(version)s")
 def run(
     log: str,
+    retention_size: int,
+    retention_age: timedelta,
     kubeconfig: str | None,
     context: str | None,
     operator_namespace: str,
+    namespaces: list[str],
     network_policy_enforced: bool,
     member_replacement_delay: timedelta,
     csi_drivers: tuple[str, ...],
@@ -119,7 +142,9 @@ def run(
     unsafe_time_scale: float,
     dry_run: bool,
     once: bool,
-    metrics_bind_address: str,
+    health: Address | None,
+    metrics: Address | None,
+    log_format: str,
 ) -> None:
     """Run the controller: log what the cluster does, and create, heal and delete its fleets.
 
@@ -138,19 +163,26 @@ def run(
         unsafe_time_scale=unsafe_time_scale,
         dry_run=dry_run,
     )
-    _log_to_stderr()
-    _warn_about(settings, metrics_bind_address)
+    log_to_stderr(log_format)
+    _warn_about(settings, namespaces)
 
     api = connect(kubeconfig, context)
-    check_cluster(api)
+    check_cluster(api, namespaces[0] if namespaces else "")
     lease = None if dry_run else Lease(api, operator_namespace, new_identity(), SYSTEM_CLOCK)
     if lease:
         lease.check_access()
 
-    with LogWriter(log) as writer:
+    monitor = Monitor(SYSTEM_CLOCK, REQUIRED_KINDS)
+    retention = Retention(retention_size, retention_age)
+    with (
+        endpoints(monitor, health, metrics),
+        LogWriter(log, retention) as writer,
+        Incidents(writer.path, retention.incident_bytes, settings).saving(),
+    ):
         controller = Controller(writer, settings, SYSTEM_CLOCK.now())
+        monitor.attach(controller, writer.size_bytes)
         core = Once(controller) if once else controller
-        loop = Loop(core, api, HttpProbes(api), lease, SYSTEM_CLOCK)
+        loop = Loop(core, api, HttpProbes(api), lease, SYSTEM_CLOCK, monitor, namespaces)
         if isinstance(core, Once):
             core.when_done = loop.stop
         _stop_on_signal(loop)
@@ -161,7 +193,7 @@ def run(
         print_takeover(controller.engine)
 
 
-def _warn_about(settings: Settings, metrics_bind_address: str) -> None:
+def _warn_about(settings: Settings, namespaces: list[str]) -> None:
     if settings.unsafe_time_scale != 1:
         logger.warning(
             "UNSAFE: --unsafe-time-scale %g. A member that is down for %g s LOSES ITS DISK. "
@@ -171,8 +203,8 @@ def _warn_about(settings: Settings, metrics_bind_address: str) -> None:
         )
     if settings.local_rwop and not settings.local_test:
         logger.warning("--local-rwop has no effect without --local-test.")
-    if metrics_bind_address != "0":
-        logger.warning("Nothing is served at --metrics-bind-address %s.", metrics_bind_address)
+    if settings.hold_futile_replacements and namespaces:
+        logger.warning("--hold-futile-replacements needs all Pods, so --watch-namespace makes it hold none.")
 
 
 def _stop_on_signal(loop: Loop) -> None:
@@ -183,18 +215,3 @@ def _stop_on_signal(loop: Loop) -> None:
 
     for number in _STOP_SIGNALS:
         signal.signal(number, stop)
-
-
-class _OneLine(logging.Formatter):
-    """Messages quote the cluster, which must be able neither to forge a line nor to drive the terminal."""
-
-    def format(self, record: logging.LogRecord) -> str:
-        at = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(record.created))
-        return f"{at} {record.levelname:<7} {one_line(record.getMessage())}"
-
-
-def _log_to_stderr() -> None:
-    handler = logging.StreamHandler()
-    handler.setFormatter(_OneLine())
-    logging.basicConfig(handlers=[handler], force=True)
-    logging.getLogger("fleetlog").setLevel(logging.INFO)

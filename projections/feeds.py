@@ -9,11 +9,11 @@ class Feed(Struct, omit_defaults=True):
     listed: bool = False  # In this run.
     broken_by: str = ""  # The cause, while changes may be going unseen.
     heard_at: datetime | None = None
-    namespace: str = ""  # If set, the latest list was of this one alone.
+    namespace: str = ""  # If set, the latest list was of these alone, separated by commas.
 
     def covers(self, namespace: str) -> bool:
         """If not, what the log holds of that namespace is left from an earlier run, and may be stale."""
-        return self.namespace in ("", namespace)
+        return not self.namespace or namespace in self.namespace.split(",")
 
     def current_until(self, now: datetime) -> datetime | None:
         """The last moment at which no change to this kind had been missed."""

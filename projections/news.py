@@ -38,7 +38,8 @@ def _listed(listing: Listing, state: State) -> Iterator[Record]:
             yield from _absent(ref, listing.resource_version, listing.after, state)
     for obj in listing.objects:
         yield from _present(obj, "list", listing.after, state)
-    yield Listed(listing.kind, listing.resource_version, listing.namespace)
+    if listing.whole:
+        yield Listed(listing.kind, listing.resource_version, listing.namespace)
 
 
 def _absent(ref: Ref, resource_version: str, after: int, state: State) -> Iterator[Record]:

@@ -76,6 +76,8 @@ class Engine:
         return min(ledger.wakes.values(), default=None)
 
     def decide(self, fleet: str, now: datetime) -> Decided:
+        if not self.state.feeds["CelldFleet"].covers(fleet.partition("/")[0]):
+            return Decided(fleet, "forget")  # Left from a run that watched more. It is another shard's now.
         rules = decide_in_shadow if self.settings.dry_run else decide
         try:
             return rules(self.state, fleet, now, self.settings)

@@ -19,6 +19,7 @@ class Listing(Struct, frozen=True):
     after: int
     undecodable: tuple[Ref, ...] = ()  # These exist, so their absence above is no delete.
     namespace: str = ""  # If set, the list says nothing about any other.
+    whole: bool = True  # If not, other namespaces are watched too, and a `Listed` follows them all.
 
 
 class Lookup(Struct, frozen=True):

@@ -28,8 +28,10 @@ from fleetlog.reconciler.live.clock import Clock, StepDetector
 from fleetlog.reconciler.live.executor import Executor
 from fleetlog.reconciler.live.following import follow
 from fleetlog.reconciler.live.lease import RETRY_SECONDS, Lease
+from fleetlog.reconciler.live.monitor import Monitor
 from fleetlog.reconciler.live.narration import Narrator
 from fleetlog.reconciler.live.sampler import Sampler
+from fleetlog.reconciler.live.scope import JoinedFeed
 
 logger = logging.getLogger(__name__)
 
@@ -44,6 +46,9 @@ class Core(Protocol):
 
     @property
     def position(self) -> int: ...
+
+    @property
+    def unwritable(self) -> str | None: ...
 
     @property
     def next_wake(self) -> datetime | None: ...
@@ -64,12 +69,24 @@ class _Job(Struct, frozen=True):
 
 
 class Loop:
-    def __init__(self, core: Core, api: Api, probes: Probes, lease: Lease | None, clock: Clock) -> None:
+    def __init__(
+        self,
+        core: Core,
+        api: Api,
+        probes: Probes,
+        lease: Lease | None,
+        clock: Clock,
+        monitor: Monitor | None = None,
+        namespaces: Sequence[str] = (),
+    ) -> None:
         """Without a Lease there is never an executor, so nothing can be written: that is a dry run."""
         self._core = core
         self._api = api
         self._lease = lease
         self._clock = clock
+        self._monitor = monitor or Monitor(clock)
+        self._monitor.leading = lambda: lease is not None and lease.term() is not None
+        self._namespaces = namespaces  # Empty is all of them.
         self._wall = StepDetector(clock)
         self._narrator = Narrator()
         self._inbox: Queue[Sequence[Sighting] | _Term] = Queue(INBOX_BATCHES)
@@ -89,7 +106,7 @@ class Loop:
         """Run until stopped. After an error the Lease is left to expire: an action may be on its way."""
         try:
             for kind in KINDS.values():
-                self._spawn(f"{kind.name} feed", partial(self._follow, kind))
+                self._start_feeds(kind)
             electors = [self._spawn("Lease", partial(self._contend, self._lease))] if self._lease else []
             workers = [self._spawn("worker", self._work) for _ in range(WORKERS)]
             while not self._stop_requested:
@@ -121,8 +138,14 @@ class Loop:
             sightings = [jump, *sightings]
         wake = self._next_wake()
         if not sightings and (wake is None or now < wake):
+            self._monitor.beat(())
             return
-        decisions = self._core.step(sightings, now)
+        began = self._clock.monotonic()
+        with self._monitor.stepping():
+            decisions = self._core.step(sightings, now)
+        self._monitor.beat(sightings)
+        if decisions:
+            self._monitor.decided(self._clock.monotonic() - began)
         for sighting in sightings:
             self._narrator.saw(sighting)
         for position, decided in decisions:
@@ -132,7 +155,8 @@ class Loop:
                 self._jobs.put(_Job(self._executor, position, decided))
 
     def _next_wake(self) -> datetime | None:
-        return self._core.next_wake if self._executor or self._lease is None else None
+        has_work = self._executor or self._lease is None or self._core.unwritable
+        return self._core.next_wake if has_work else None
 
     def _seconds_to_wait(self) -> float:
         wake = self._next_wake()
@@ -184,9 +208,13 @@ class Loop:
         thread.start()
         return thread
 
-    def _follow(self, kind: Kind) -> None:
-        feed = Feed(self._api, kind, lambda: self._core.position, self._clock.monotonic)
-        follow(feed, lambda sighting: self._inbox.put([sighting]), self._winding_down)
+    def _start_feeds(self, kind: Kind) -> None:
+        namespaces = self._namespaces if kind.namespaced and self._namespaces else ("",)
+        joined = JoinedFeed(namespaces, self._inbox.put)
+        for namespace in namespaces:
+            feed = Feed(self._api, kind, lambda: self._core.position, self._clock.monotonic, namespace)
+            deliver = partial(joined.receive, namespace)
+            self._spawn(f"{kind.name} feed", partial(follow, feed, deliver, self._winding_down))
 
     def _contend(self, lease: Lease) -> None:
         term, standing = None, ""
@@ -211,3 +239,4 @@ class Loop:
                 self._inbox.put(batch)
                 if isinstance(acted := batch[-1], Acted):
                     self._narrator.acted(job.decided, acted)
+                    self._monitor.acted(job.decided.actions[acted.action], acted.outcome)

@@ -3,8 +3,8 @@
 import logging
 
 from fleetlog.eventlog import actions
-from fleetlog.eventlog.capture.sightings import Listing, Sighting
-from fleetlog.eventlog.records import Acted, Alive, ClockStepped, Decided, Interrupted, Leadership
+from fleetlog.eventlog.capture.sightings import Sighting
+from fleetlog.eventlog.records import Acted, Alive, ClockStepped, Decided, Interrupted, Leadership, Listed
 
 logger = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ class Narrator:
             case Interrupted(kind=kind, cause=cause, detail=detail) if cause != "expired":
                 self._interrupted.add(kind)
                 logger.warning("The %s feed is interrupted (%s): %s", kind, cause, detail)
-            case Alive(kind=kind) | Listing(kind=kind) if kind in self._interrupted:
+            case Alive(kind=kind) | Listed(kind=kind) if kind in self._interrupted:
                 self._interrupted.remove(kind)
                 logger.info("The %s feed is current again.", kind)
 

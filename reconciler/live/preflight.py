@@ -12,10 +12,10 @@ class CrdMissing(FleetlogError):
     pass
 
 
-def check_cluster(api: Api) -> None:
+def check_cluster(api: Api, namespace: str = "") -> None:
     """Raise unless the cluster answers, accepts our credentials and serves both custom resources."""
     for kind in (KINDS["CelldFleet"], KINDS["CelldStorageReservation"]):
-        reply = api.request("GET", kind.path(), {"limit": "1"}, timeout_seconds=ANSWER_SECONDS)
+        reply = api.request("GET", kind.path(namespace), {"limit": "1"}, timeout_seconds=ANSWER_SECONDS)
         if reply.code == 404:
             raise CrdMissing(
                 f"The cluster does not serve {kind.plural}.{names.GROUP}.",

@@ -14,6 +14,7 @@ from fleetlog.reconciler.controller import Controller
 from fleetlog.reconciler.live.clock import Clock, StepDetector
 from fleetlog.reconciler.live.following import follow
 from fleetlog.reconciler.live.loop import INBOX_BATCHES, POLL_SECONDS, STEP_BATCHES
+from fleetlog.reconciler.live.monitor import Monitor
 from fleetlog.reconciler.live.preflight import ANSWER_SECONDS
 
 
@@ -25,7 +26,10 @@ def check_reachable(api: Api, namespace: str) -> None:
 
 
 class Recorder:
-    def __init__(self, controller: Controller, api: Api, namespace: str, clock: Clock) -> None:
+    def __init__(
+        self, controller: Controller, api: Api, namespace: str, clock: Clock, monitor: Monitor
+    ) -> None:
+        self._monitor = monitor
         self._controller = controller
         self._api = api
         self._namespace = namespace
@@ -55,6 +59,7 @@ class Recorder:
     def _log(self, sightings: list[Sighting]) -> list[Sighting]:
         now, jump = self._wall.read()
         self._controller.step([jump, *sightings] if jump else sightings, now)
+        self._monitor.beat(sightings)
         return sightings
 
     def _receive(self, most: int, timeout_seconds: float) -> list[Sighting]:

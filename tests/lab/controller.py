@@ -66,6 +66,7 @@ class Controller:
             f"--log={self.log}",
             f"--operator-namespace={OPERATOR_NAMESPACE}",
             "--network-policy-enforced",
+            "--health-probe-bind-address=0",
             *scale,
             *self.flags,
         ]

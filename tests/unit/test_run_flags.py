@@ -1,3 +1,4 @@
+import json
 import logging
 from pathlib import Path
 
@@ -6,6 +7,7 @@ from click.testing import CliRunner
 
 from fleetlog.cli.main import main
 from fleetlog.cli.run import run
+from fleetlog.cli.run_logging import FORMATS
 from fleetlog.eventlog.objects.kinds import KINDS
 
 MANUAL = (Path(__file__).parents[2] / "docs/operating.md").read_text()
@@ -48,6 +50,9 @@ def test_named_drivers_replace_the_default():
         ("--unsafe-time-scale=0", "Use 1 to 1000"),
         ("--unsafe-time-scale=nan", "Use 1 to 1000"),
         ("--operator-namespace=../x", "is no namespace"),
+        ("--watch-namespace=a,b", "is no namespace"),
+        ("--metrics-bind-address=8080", "Use :8080"),
+        ("--health-probe-bind-address=:65536", "Use :8080"),
         ("--local-test=maybe", "not a valid boolean"),
         ("--log=fleetlog.db", "Name one with --kubeconfig"),
     ],
@@ -60,15 +65,24 @@ def test_a_bad_start_exits_2_with_advice_and_leaves_no_log(argument, advice, tmp
     assert not list(tmp_path.iterdir())
 
 
-def test_unsafe_and_idle_flags_warn_on_one_plain_line_each(tmp_path):
-    flags = [
-        f"--kubeconfig={tmp_path}/absent",
-        "--unsafe-time-scale=60",
-        "--metrics-bind-address=\x1b[2J:80\nx",
-    ]
-    unsafe, metrics, *_ = CliRunner().invoke(main, ["run", *flags]).stderr.splitlines()
-    assert "down for 10 s LOSES ITS DISK" in unsafe
-    assert metrics.endswith("Nothing is served at --metrics-bind-address :80 x.")
+def test_an_unsafe_flag_warns_in_either_format(tmp_path):
+    flags = ["run", f"--kubeconfig={tmp_path}/absent", "--unsafe-time-scale=60"]
+    assert "down for 10 s LOSES ITS DISK" in CliRunner().invoke(main, flags).stderr.splitlines()[0]
+    line = json.loads(CliRunner().invoke(main, [*flags, "--log-format=json"]).stderr.splitlines()[0])
+    assert (line["level"], line["msg"][:6]) == ("WARNING", "UNSAFE")
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_cluster_text_forges_no_line_and_drives_no_terminal(format):
+    assert FORMATS[format]().format(logging.makeLogRecord({"msg": "\x1b[2J\x9b\nx"})).isprintable()
+
+
+@pytest.mark.parametrize(
+    ("text", "address"),
+    [("0", None), (":80", ("", 80)), ("localhost:80", ("localhost", 80)), ("[::1]:80", ("::1", 80))],
+)
+def test_addresses_take_gos_spelling(text, address):
+    assert parse(f"--metrics-bind-address={text}")["metrics"] == address
 
 
 def test_the_manual_names_every_flag_and_every_kind_that_is_read():

@@ -1,0 +1,70 @@
+"""What the probes and Prometheus are told. The loop writes to it, and the endpoints' threads read."""
+
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, ProcessCollector
+from prometheus_client.core import GaugeMetricFamily
+
+from fleetlog.eventlog.actions import Action, type_of
+from fleetlog.eventlog.capture.sightings import Sighting
+from fleetlog.eventlog.records import Outcome
+from fleetlog.reconciler.controller import Controller
+from fleetlog.reconciler.live.clock import Clock
+from fleetlog.reconciler.live.vitals import Vitals
+
+_SCRAPE_WAIT_SECONDS = 5.0
+_DECISION_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+
+
+class Monitor:
+    def __init__(self, clock: Clock, required: Sequence[str] = ()) -> None:
+        self.vitals = Vitals(clock.monotonic, required)
+        self.controller: Controller | None = None
+        self.leading: Callable[[], bool] = lambda: False
+        self._log_size: Callable[[], int] = lambda: 0
+        self._clock = clock
+        self._state_lock = threading.Lock()
+        self.registry = CollectorRegistry()
+        self._decisions = Histogram(
+            "fleetlog_decision_seconds",
+            "Time of each step that stored a decision: folding, deciding and committing.",
+            buckets=_DECISION_BUCKETS,
+            registry=self.registry,
+        )
+        self._actions = Counter(
+            "fleetlog_actions_total", "Actions that were tried.", ["type", "outcome"], registry=self.registry
+        )
+        ProcessCollector(registry=self.registry)
+        self.registry.register(self)
+
+    def attach(self, controller: Controller, log_size: Callable[[], int]) -> None:
+        """The probes are answered from before the log is loaded, so these come later."""
+        self.controller, self._log_size = controller, log_size
+
+    @contextmanager
+    def stepping(self) -> Iterator[None]:
+        """Keeps scrapes out while the controller's state changes."""
+        with self._state_lock:
+            yield
+
+    def beat(self, sightings: Iterable[Sighting]) -> None:
+        self.vitals.beat(sightings, getattr(self.controller, "unwritable", None))
+
+    def decided(self, seconds: float) -> None:
+        self._decisions.observe(seconds)
+
+    def acted(self, action: Action, outcome: Outcome) -> None:
+        self._actions.labels(type_of(action), outcome).inc()
+
+    def collect(self) -> Iterator[Metric]:
+        leading = self.leading()
+        yield GaugeMetricFamily("fleetlog_leader", "1 while this process may act.", leading)
+        yield GaugeMetricFamily("fleetlog_log_size_bytes", "The log's size on disk.", self._log_size())
+        ages = GaugeMetricFamily(
+            "fleetlog_feed_age_seconds", "Time since the feed was last known to be current.", labels=["kind"]
+        )
+        for kind, age in sorted(self.vitals.feed_ages().items()):
+            ages.add_metric([kind], age)
+        yield ages
