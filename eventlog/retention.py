@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 
 from msgspec import Struct
 
-from fleetlog.eventlog.schema import PAGE_BYTES
+from fleetlog.eventlog.schema import PAGE_BYTES, Row, row_bytes
 
 MIN_BYTES = 4 * 2**20
 MIN_AGE = timedelta(minutes=1)
@@ -19,14 +19,14 @@ _MAX_STEP_BYTES = 4 * 2**20
 
 
 class Retention(Struct, frozen=True):
-    """An eighth of the size is no one's share: it is for the WAL, and for whatever is being written."""
+    """The fifth that is in no share is for the WAL, which takes a copy of a stretch as that is dropped."""
 
     size_bytes: int = 2**30
     age: timedelta = timedelta(days=30)
 
     @property
     def history_bytes(self) -> int:
-        return self.size_bytes * 3 // 4
+        return self.size_bytes * 2 // 3
 
     @property
     def incident_bytes(self) -> int:
@@ -45,15 +45,18 @@ class Pruner:
         checkpoint = self._checkpoint("DESC")
         self._began: datetime | None = None  # The stretch that is being written.
         self._checkpoint_bytes = self._stretch_bytes = 0
-        rows = db.execute(
-            "SELECT time, type, length(body) FROM records WHERE position >= ? ORDER BY position",
-            checkpoint[:1] if checkpoint else (0,),
-        )
-        for time, type_, size_bytes in rows:
-            self.count(time, type_, size_bytes)
+        tail = "SELECT * FROM records WHERE position >= ? ORDER BY position"
+        for row in db.execute(tail, checkpoint[:1] if checkpoint else (0,)):
+            self.count(row)
 
-    def count(self, time: str, type_: str, size_bytes: int) -> None:
+    @property
+    def outgrown(self) -> bool:
+        """Whether a checkpoint is too large for the size to be promised."""
+        return self._checkpoint_bytes > self._retention.size_bytes // _STRETCHES
+
+    def count(self, row: Row) -> None:
         """Take note of a row that was appended."""
+        time, type_, size_bytes = row[1], row[2], row_bytes(row)
         if type_ == "checkpoint":
             self._began, self._checkpoint_bytes, self._stretch_bytes = None, size_bytes, 0
         else:
@@ -66,17 +69,14 @@ class Pruner:
         # Never so often that checkpoints are most of the log.
         return self._stretch_bytes >= max(self._retention.size_bytes // _STRETCHES, self._checkpoint_bytes)
 
-    def is_over(self, incoming_bytes: int = 0) -> bool:
-        used_bytes = (self._pragma("page_count") - self._pragma("freelist_count")) * PAGE_BYTES
-        return used_bytes + incoming_bytes > self._retention.history_bytes
-
     def drop_stretch(self, incoming_bytes: int = 0, now: datetime | None = None) -> bool:
         """Drop the oldest stretch if it is too old, or its room is needed. False if none was dropped."""
         if (checkpoint := self._checkpoint("ASC")) is None:
             return False
         position, time = checkpoint
         expired = now is not None and now - datetime.fromisoformat(time) > self._retention.age
-        if not (expired or self.is_over(incoming_bytes)):
+        used_bytes = (self._pragma("page_count") - self._pragma("freelist_count")) * PAGE_BYTES
+        if not expired and used_bytes + incoming_bytes <= self._retention.history_bytes:
             return False
         with self._db:
             self._db.execute("DELETE FROM records WHERE position < ?", (position,))

@@ -30,6 +30,8 @@ INSERT = (
     "INSERT INTO records (position, time, type, kind, namespace, name, uid, body) VALUES (?,?,?,?,?,?,?,?)"
 )
 
+Row = tuple[int, str, str, str, str, str, str, str]
+
 migrations = Migrations("fleetlog")
 
 
@@ -42,11 +44,15 @@ def create_records(db: Database) -> None:
     db.execute(f"CREATE INDEX disk_deletions ON records (position) WHERE {DELETES_A_DISK}")
 
 
-def row(entry: Entry) -> tuple[int, str, str, str, str, str, str, str]:
+def row(entry: Entry) -> Row:
     # Times have one width, so that they sort as text.
     time = entry.at.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
     body = msgspec.json.encode(entry.record).decode()
     return (entry.position, time, type_of(entry.record), *_subject(entry.record), body)
+
+
+def row_bytes(row: Row) -> int:
+    return sum(map(len, row[1:]))
 
 
 def _subject(record: Record) -> tuple[str, str, str, str]:

@@ -69,7 +69,7 @@ class LogWriter:
             self._check_in_place()
             try:
                 if entries:
-                    self._make_room(sum(len(row[-1]) for row in rows), entries[-1].at)
+                    self._make_room(sum(map(schema.row_bytes, rows)), entries[-1].at)
                 with self._db.atomic():
                     self._db.conn.executemany(schema.INSERT, rows)
             except sqlite3.OperationalError:
@@ -79,8 +79,8 @@ class LogWriter:
             self._check_in_place()
         self.last_position = position
         if self._pruner:
-            for _, time, type_, *_, body in rows:
-                self._pruner.count(time, type_, len(body))
+            for row in rows:
+                self._pruner.count(row)
 
     def begin_again(self, because: str) -> None:
         """Start an empty log. Whatever is left of this one is set aside."""
@@ -136,13 +136,15 @@ class LogWriter:
             if self.size_bytes() + 2 * incoming_bytes > size_bytes - self._retention.incident_bytes:
                 raise LogUnwritable(self._name, "another program's open transaction has filled its WAL")
             return
+        # One stretch for its age, and as many as this batch needs for room.
         dropped = self._pruner.drop_stretch(incoming_bytes, now)
-        while dropped and self._pruner.is_over(incoming_bytes):
+        while dropped and self._empty_wal():
             dropped = self._pruner.drop_stretch(incoming_bytes)
-        self._pruner.return_space()
-        if not self._outgrown and self._pruner.is_over():
+        if self._pruner.return_space():
+            self._empty_wal()
+        if self._pruner.outgrown and not self._outgrown:
             self._outgrown = True
-            logger.warning("The cluster's state does not fit the retention size. Raise --retention-size.")
+            logger.warning("This cluster is too large for --retention-size, which may be passed. Raise it.")
 
     def _empty_wal(self) -> bool:
         """False if a reader still needs it."""

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from fleetlog.eventlog.actions import Announce, Delete
 from fleetlog.eventlog.errors import FleetlogError
+from fleetlog.eventlog.file_errors import Pruned
 from fleetlog.eventlog.log_files import bytes_in, incident_directory
 from fleetlog.eventlog.log_reader import LogReader
 from fleetlog.eventlog.objects import PersistentVolumeClaim
@@ -51,6 +52,8 @@ class Incidents:
             while not stopping.wait(seconds):
                 try:
                     self.save()
+                    seconds = _POLL_SECONDS
+                except Pruned:
                     seconds = _POLL_SECONDS
                 except (FleetlogError, OSError) as error:
                     logger.warning("Cannot save incidents for now. %s", getattr(error, "cause", error))

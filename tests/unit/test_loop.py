@@ -30,6 +30,7 @@ class World:
 
     identity = holder = "me"
     position = 0
+    unwritable = None
 
     def __init__(self, *decisions):
         self.time = VirtualTime()
