@@ -76,3 +76,11 @@ def test_a_changed_spread_does_not_repeat_its_label_keys_in_the_selector():
 def test_a_pods_own_request_is_not_lowered_below_its_containers(inside, specs):
     subject = pod("p", containers=[container(cpu=inside)], resources={"requests": {"cpu": "6"}})
     assert offered(diagnose(subject, node("a"))) == specs
+
+
+@pytest.mark.parametrize(("holders_node", "nodes"), [("a", []), ("deleted", ["a"])])
+def test_a_pod_on_a_deleted_node_holds_no_claim(holders_node, nodes):
+    spec = {"volumeName": "pv", "accessModes": ["ReadWriteOncePod"]}
+    claim = make("PersistentVolumeClaim", "data", "shop", spec=spec, status={"phase": "Bound"})
+    others = pod("holder", on=holders_node, claims=["data"]), claim, labelled_volume({}), node("a")
+    assert fitting(diagnose(pod("p", claims=["data"]), *others)) == nodes

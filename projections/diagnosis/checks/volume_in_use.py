@@ -25,6 +25,7 @@ class VolumeInUse(Check):
             for mount in mounts_of(pod, world)
             if mount.claim and "ReadWriteOncePod" in mount.claim.spec.access_modes
             for user in world.pods_using(pod.metadata.namespace, mount.name)
+            if user.spec.node_name in world.nodes  # The scheduler forgets the Pods of a deleted node.
         ]
         self._refusals = [
             Refusal("volume-in-use", _CLAUSE, f"a ReadWriteOncePod claim is used by {user.metadata.name}")

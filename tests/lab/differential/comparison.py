@@ -50,8 +50,7 @@ def compare(seed: int, stage: Stage, results: Results) -> None:
             continue
         results.refused += 1
         results.clauses.update(map(_without_names, theirs.tally))
-        # A Pod that is made again loses its ephemeral claim, and no controller is here to replace it.
-        if diagnosis.fix and not any("ephemeral" in volume for volume in probe["spec"]["volumes"]):
+        if diagnosis.fix and fixing.can_try(probe, case):
             for cause in diagnosis.causes:
                 offers[cause.code] += [(probe, fix) for fix in (diagnosis.fix, *diagnosis.alternatives)]
     if offers:  # A fix changes the cluster, so there is room for one. Rare causes get an even chance.

@@ -16,6 +16,14 @@ _BLANKS = {
 }
 
 
+def can_try(probe: Object, case: Case) -> bool:
+    """Not where a controller would act first: to remake an ephemeral claim, or bind a reserved volume."""
+    volumes = [obj for obj in case.objects if obj["kind"] == "PersistentVolume"]
+    free = [volume["spec"] for volume in volumes if volume["status"]["phase"] == "Available"]
+    reserved = {spec["claimRef"]["name"] for spec in free if "claimRef" in spec}
+    return not any("ephemeral" in volume or volume["name"] in reserved for volume in probe["spec"]["volumes"])
+
+
 def failure_of(fix: Fix, probe: Object, case: Case, stage: Stage) -> str | None:
     """None if the Pod ends up on the node that the fix names."""
     manifests = {_key(obj): obj for obj in (*case.objects, gated(probe))}
@@ -95,16 +103,9 @@ def _volume_for(claim: Object, stage: Stage) -> Object | None:
     storage_class = next((c for c in stage.items("StorageClass") if c["metadata"]["name"] == class_name), {})
     at_once = storage_class.get("volumeBindingMode") != "WaitForFirstConsumer"
     for volume in stage.items("PersistentVolume"):
-        holder = volume["spec"].get("claimRef")
-        # The scheduler's choice carries the claim's UID or, if it was reserved by name, needs no write.
-        if holder:
-            ours = (holder["namespace"], holder["name"]) == (metadata["namespace"], metadata["name"])
-            if ours and holder.get("uid", metadata["uid"]) == metadata["uid"] and _serves(volume, claim):
-                return volume
-        elif "volumeName" in spec:
-            if spec["volumeName"] == volume["metadata"]["name"] and _serves(volume, claim):
-                return volume
-        elif at_once and volume["spec"].get("storageClassName", "") == class_name and _serves(volume, claim):
+        chosen_by_scheduler = volume["spec"].get("claimRef", {}).get("uid") == metadata["uid"]
+        made_by_fix = volume["metadata"]["name"] in (spec.get("volumeName"), f"volume-for-{metadata['name']}")
+        if chosen_by_scheduler or (made_by_fix and (at_once or "volumeName" in spec)):
             return volume
     provisioner = storage_class.get("provisioner", NO_PROVISIONER)
     due = at_once or SELECTED_NODE in metadata.get("annotations", {})
@@ -116,11 +117,3 @@ def _volume_for(claim: Object, stage: Stage) -> Object | None:
         "csi": {"driver": provisioner, "volumeHandle": metadata["uid"]},
     }
     return stage.put({"kind": "PersistentVolume", "metadata": {"name": metadata["uid"]}, "spec": made})
-
-
-def _serves(volume: Object, claim: Object) -> bool:
-    """Reserved volumes are generated large enough, and others of an immediate class come from the fix."""
-    return (
-        volume["status"]["phase"] == "Available"
-        and volume["spec"]["volumeMode"] == claim["spec"]["volumeMode"]
-    )

@@ -48,8 +48,10 @@ class Stage:
         metadata = body["metadata"]
         deleting = metadata.pop("deletionTimestamp", False)
         for owner in metadata.get("ownerReferences", ()):
-            owned_by = {"kind": owner["kind"], "metadata": metadata | {"name": owner["name"]}}
-            owner["uid"] = self.get(owned_by)["metadata"]["uid"]
+            owner["uid"] = self._uid(owner["kind"], metadata | {"name": owner["name"]})
+        if body["kind"] == "PersistentVolume" and body.get("status") == {"phase": "Bound"}:
+            holder = body["spec"]["claimRef"]
+            holder["uid"] = self._uid("PersistentVolumeClaim", holder)
         made = self._api.request("POST", _collection(body["kind"], metadata.get("namespace")), body)
         if "status" in body and body["kind"] != "Node":  # Only a Node is created with its status.
             self.patch(body, {"status": body["status"]}, "/status")
@@ -82,6 +84,9 @@ class Stage:
         for kind in _STAGED:
             for obj in self.items(kind):
                 self.remove(obj)
+
+    def _uid(self, kind: str, metadata: Object) -> str:
+        return self.get({"kind": kind, "metadata": metadata})["metadata"]["uid"]
 
 
 @contextmanager
