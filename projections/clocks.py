@@ -14,6 +14,7 @@ from fleetlog.eventlog.records import Entry
 from fleetlog.projections.times import earliest, parse_rfc3339, round_up
 
 TOLERATED_SKEW = timedelta(seconds=30)
+_LONGEST_GRACE_SECONDS = 2**63 // 10**9  # The API server takes any number, and adds at most this.
 
 
 class Since(Struct, frozen=True, gc=False):
@@ -117,7 +118,8 @@ def _unschedulability(pod: Pod) -> tuple[bool, datetime | None]:
 def _deleted_at(pod: Pod) -> datetime | None:
     """The deletion timestamp is the end of the grace period; this is its start."""
     ends = pod.metadata.deletion_timestamp
-    return ends - timedelta(seconds=pod.metadata.deletion_grace_period_seconds or 0) if ends else None
+    grace_seconds = min(max(pod.metadata.deletion_grace_period_seconds or 0, 0), _LONGEST_GRACE_SECONDS)
+    return ends - timedelta(seconds=grace_seconds) if ends else None
 
 
 def _hold_ended(before: Object | None, after: Object, now: datetime) -> datetime | None:

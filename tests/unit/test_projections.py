@@ -6,8 +6,9 @@ import pytest
 
 from fleetlog.eventlog.capture.sightings import Listing, Lookup
 from fleetlog.eventlog.objects import Pod, Ref, names
-from fleetlog.eventlog.objects.meta import Metadata
+from fleetlog.eventlog.objects.meta import Metadata, OwnerReference
 from fleetlog.eventlog.records import Alive, Deleted, Entry, Interrupted, Observed
+from fleetlog.projections.health import health_of
 from fleetlog.projections.news import news
 from fleetlog.projections.state import State
 from fleetlog.projections.times import parse_rfc3339
@@ -113,3 +114,19 @@ def test_text_that_names_no_instant_is_not_a_time(text):
 def test_a_time_has_an_offset_and_room_for_a_delay():
     assert parse_rfc3339(" 2026-01-01T11:00:00+01:00\n") == NOW
     assert parse_rfc3339("9999-12-31T23:59:59Z") + timedelta(days=365) > NOW
+
+
+@pytest.mark.parametrize("grace", [2**63 - 1, -(2**63)])
+def test_no_grace_period_of_anyones_pod_can_stop_the_fold(state, grace):
+    owner = OwnerReference("StatefulSet", "web", "owner", controller=True)
+    leaving = Metadata(
+        "web-0",
+        "shop",
+        "first",
+        "5",
+        deletion_timestamp=NOW,
+        deletion_grace_period_seconds=grace,
+        owner_references=(owner,),
+    )
+    see(state, Observed(Pod(leaving)))
+    assert health_of(Pod(leaving), state.clocks.pods["first"]).state == "terminating"
