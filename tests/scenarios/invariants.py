@@ -25,7 +25,7 @@ def check_log(log):
     entries = list(log.entries())
     assert not [e.record for e in entries if isinstance(e.record, Decided) and e.record.intent == "fail"]
     assert verify(log).divergences == []
-    _checkpoints_lose_nothing(entries)
+    checkpoints_lose_nothing(entries)
 
 
 def no_mark_is_left(store):
@@ -35,7 +35,7 @@ def no_mark_is_left(store):
         assert not marks & ours, f"{pod['metadata']['name']} is still marked"
 
 
-def _checkpoints_lose_nothing(entries):
+def checkpoints_lose_nothing(entries):
     """One fold goes straight through. The other starts again from its own checkpoint at each decision."""
     whole, resumed = State(), State()
     for entry in entries:

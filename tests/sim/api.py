@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_right
+from functools import lru_cache
 from urllib.parse import unquote
 
 import msgspec
@@ -26,11 +27,11 @@ class Server:
         try:
             answer = self._serve(method, path, query or {}, msgspec.json.decode(msgspec.json.encode(body)))
         except Failure as failure:
-            return _refusal(failure)
+            return refusal(failure)
         return Reply(201 if method == "POST" else 200, msgspec.json.encode(answer))
 
     def watch(self, path, query, timeout_seconds):
-        kind, namespace, _, _ = _route(path)
+        kind, namespace, _, _ = route(path)
         history = self._store.history[kind]
         sent = bisect_right(history, int(query["resourceVersion"]), key=lambda change: change.version)
         ends = self._time.monotonic() + int(query["timeoutSeconds"])
@@ -43,7 +44,7 @@ class Server:
                 yield msgspec.json.encode({"type": change.type, "object": change.object})
 
     def _serve(self, method, path, query, body):
-        kind, namespace, name, status = _route(path)
+        kind, namespace, name, status = route(path)
         store, where = self._store, (kind, namespace, name)
         match method:
             case "GET" if name:
@@ -82,7 +83,7 @@ class Connection:
         self.requests += 1
         failure, self.refuse_next = self.refuse_next or self._denial(path), None
         if failure:
-            return _refusal(failure)
+            return refusal(failure)
         reply = self._server.request(method, path, query, body, timeout_seconds)
         if self.lose_next_reply:
             self.lose_next_reply = False
@@ -90,11 +91,11 @@ class Connection:
         return reply
 
     def watch(self, path, query, timeout_seconds):
-        kind = _route(path)[0]
+        kind = route(path)[0]
         lines = self._server.watch(path, query, timeout_seconds)
         while True:
             if kind in self.forbidden:
-                _refusal(self._denial(path)).accepted()
+                refusal(self._denial(path)).accepted()
             if kind in self.broken:
                 raise NoReply("The watch broke.", "It will be resumed.")
             line = b"" if kind in self.lagging else next(lines, None)
@@ -103,12 +104,13 @@ class Connection:
             yield line
 
     def _denial(self, path):
-        kind = _route(path)[0]
+        kind = route(path)[0]
         message = f'User "fleetlog" cannot access resource "{KINDS[kind].plural}"'
         return Failure(403, "Forbidden", message) if kind in self.forbidden else None
 
 
-def _route(path):
+@lru_cache(maxsize=1024)
+def route(path):
     parts = _PATH.fullmatch(path)
     name = unquote(parts["name"] or "")
     return _KIND_OF[parts["plural"]], parts["namespace"] or "", name, bool(parts["status"])
@@ -125,7 +127,7 @@ def _selected(obj, namespace, query):
     )
 
 
-def _refusal(failure):
+def refusal(failure):
     return Reply(failure.status["code"], msgspec.json.encode(failure.status))
 
 

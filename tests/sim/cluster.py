@@ -45,9 +45,7 @@ class Cluster:
                     stand_in(self)
 
     def claim_of(self, pod):
-        sources = (volume.get("persistentVolumeClaim") for volume in pod["spec"].get("volumes", ()))
-        name = next((source["claimName"] for source in sources if source), "")
-        return self.store.find("PersistentVolumeClaim", pod["metadata"]["namespace"], name)
+        return claim_of(self.store, pod)
 
     def fault(self, faults, pod):
         fault, claim = faults.get(pod["metadata"]["name"]), self.claim_of(pod)
@@ -55,12 +53,25 @@ class Cluster:
         return None if cured else fault
 
     def set_condition(self, pod, type, holds, status=None, **fields):
-        old = condition(pod, type)
-        since = old["lastTransitionTime"] if old.get("status") == str(holds) else self.node_clock.stamp()
-        new = {"type": type, "status": str(holds), "lastTransitionTime": since, **fields}
-        conditions = {found["type"]: found for found in pod.get("status", {}).get("conditions", ())}
-        changes = {"conditions": list((conditions | {type: new}).values()), **(status or {})}
-        self.store.patch(key(pod), {"status": changes}, status=True)
+        set_condition(self.store, self.node_clock, pod, type, holds, status, **fields)
+
+
+def claim_name(pod):
+    sources = (volume.get("persistentVolumeClaim") for volume in pod["spec"].get("volumes", ()))
+    return next((source["claimName"] for source in sources if source), "")
+
+
+def claim_of(store, pod):
+    return store.find("PersistentVolumeClaim", pod["metadata"]["namespace"], claim_name(pod))
+
+
+def set_condition(store, clock, obj, type, holds, status=None, **fields):
+    old = condition(obj, type)
+    since = old["lastTransitionTime"] if old.get("status") == str(holds) else clock.stamp()
+    new = {"type": type, "status": str(holds), "lastTransitionTime": since, **fields}
+    conditions = {found["type"]: found for found in obj.get("status", {}).get("conditions", ())}
+    changes = {"conditions": list((conditions | {type: new}).values()), **(status or {})}
+    store.patch(key(obj), {"status": changes}, status=True)
 
 
 def _schedule(cluster):
@@ -73,23 +84,23 @@ def _schedule(cluster):
             continue
         zone = ZONES[int(name.rpartition("-")[2]) % len(ZONES)]
         if claim and not claim["spec"].get("volumeName"):
-            _provision(cluster, claim, zone)
+            provision(cluster.store, claim, zone, cluster.volumes_made)
+            cluster.volumes_made += 1
         cluster.store.patch(key(pod), {"spec": {"nodeName": f"node-{zone}"}})
         cluster.set_condition(pod, "PodScheduled", True)
 
 
-def _provision(cluster, claim, zone):
-    number, (_, namespace, name) = cluster.volumes_made, key(claim)
-    cluster.volumes_made += 1
+def provision(store, claim, zone, number):
+    _, namespace, name = key(claim)
     term = {"matchExpressions": [{"key": names.ZONE_LABEL, "operator": "In", "values": [zone]}]}
     spec = {
         "claimRef": {"namespace": namespace, "name": name, "uid": claim["metadata"]["uid"]},
         "csi": {"driver": "ebs.csi.aws.com", "volumeHandle": f"vol-{number}"},
         "nodeAffinity": {"required": {"nodeSelectorTerms": [term]}},
     }
-    cluster.store.create({"kind": "PersistentVolume", "metadata": {"name": f"pv-{number}"}, "spec": spec})
-    cluster.store.patch(key(claim), {"spec": {"volumeName": f"pv-{number}"}})
-    cluster.store.patch(key(claim), {"status": {"phase": "Bound"}}, status=True)
+    store.create({"kind": "PersistentVolume", "metadata": {"name": f"pv-{number}"}, "spec": spec})
+    store.patch(key(claim), {"spec": {"volumeName": f"pv-{number}"}})
+    store.patch(key(claim), {"status": {"phase": "Bound"}}, status=True)
 
 
 def _run_kubelets(cluster):
@@ -109,14 +120,14 @@ def _run_kubelets(cluster):
         cluster.set_condition(pod, "Ready", not failure, status)
 
 
-def _protect_claims(cluster):
+def protect_claims(cluster):
     """A deleted claim goes, and its volume with it, once no Pod on a node uses it."""
     store = cluster.store
     for claim in store.list("PersistentVolumeClaim"):
         if not (deleting(claim) and CLAIM_PROTECTION in finalizers(claim)):
             continue
         if not any(
-            pod["spec"].get("nodeName") and cluster.claim_of(pod) is claim for pod in store.list("Pod")
+            pod["spec"].get("nodeName") and claim_of(store, pod) is claim for pod in store.list("Pod")
         ):
             drop_finalizer(store, claim, CLAIM_PROTECTION)
             if volume := store.find("PersistentVolume", "", claim["spec"].get("volumeName")):
@@ -127,6 +138,6 @@ STAND_INS = {
     "statefulsets": run_statefulsets,
     "scheduler": _schedule,
     "kubelets": _run_kubelets,
-    "claim-protection": _protect_claims,
+    "claim-protection": protect_claims,
     "garbage-collector": collect_garbage,
 }

@@ -56,9 +56,9 @@ class Process:
         self._executor = None
         self._alive = True
 
-    def lead(self, held):
+    def lead(self, held, lease_is_ours=lambda: True):
         def leading():
-            return self._alive and self._executor is executor
+            return self._alive and self._executor is executor and lease_is_ours()
 
         executor = Executor(self._api, self._clock, "sim", leading, self._sample) if held else None
         self._executor = executor
@@ -114,12 +114,15 @@ class Process:
             self._jobs.popleft()
             self._read_feeds()
 
+    def _kinds_to_read(self):
+        return KINDS
+
     def _read_feeds(self):
-        for kind, feed in self._feeds.items() if self._alive else ():
+        for kind in self._kinds_to_read() if self._alive else ():
             if self._paused_until.get(kind, 0) > self._clock.monotonic():
                 continue
             self._paused_until.pop(kind, None)
-            while not isinstance(item := next(feed), Pause):
+            while not isinstance(item := next(self._feeds[kind]), Pause):
                 self._inbox.append(item)
             if item.seconds:
                 self._paused_until[kind] = self._clock.monotonic() + item.seconds

@@ -29,6 +29,14 @@ class Store:
         self._objects = defaultdict(dict)
         self.version = 0
         self.history = defaultdict(list)  # Changes, by kind.
+        self.listeners = []  # Each is called with every change.
+
+    def load(self, other):
+        """Take over another store's objects, with their UIDs."""
+        self.version = other.version
+        for objects in other._objects.values():
+            for obj in objects.values():
+                self._commit("ADDED", obj)
 
     def find(self, kind, namespace, name):
         return self._objects[kind].get((namespace, name))
@@ -84,13 +92,16 @@ class Store:
 
     def _commit(self, type, obj):
         self.version += 1
-        obj = merged(obj, {"metadata": {"resourceVersion": str(self.version)}})
+        obj = obj | {"metadata": obj["metadata"] | {"resourceVersion": str(self.version)}}
         kind, namespace, name = key(obj)
         if type == "DELETED":
             del self._objects[kind][namespace, name]
         else:
             self._objects[kind][namespace, name] = obj
-        self.history[kind].append(Change(self.version, type, obj))
+        change = Change(self.version, type, obj)
+        self.history[kind].append(change)
+        for listener in self.listeners:
+            listener(change)
         return obj
 
 
@@ -104,6 +115,10 @@ def deleting(obj):
 
 def finalizers(obj):
     return obj["metadata"].get("finalizers", [])
+
+
+def uid(obj):
+    return obj["metadata"]["uid"]
 
 
 def merged(target, patch):

@@ -1,0 +1,16 @@
+"""Every fault by name: each public generator of these modules, with hyphens for underscores."""
+
+from inspect import isgeneratorfunction
+
+from tests.sim.faults import controller, infrastructure, people
+
+
+def faults_of(module):
+    return {
+        name.replace("_", "-"): fault
+        for name, fault in vars(module).items()
+        if isgeneratorfunction(fault) and not name.startswith("_")
+    }
+
+
+FAULTS = faults_of(controller) | faults_of(infrastructure) | faults_of(people)

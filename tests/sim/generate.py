@@ -1,0 +1,86 @@
+"""From a seed to a plan.
+
+Faults at uniformly random times would almost never meet a handoff, which lasts a fraction of a second.
+So a plan is an incident that makes the controller act, faults that wait for the steps which it will
+take, and some noise.
+"""
+
+from random import Random
+
+from tests.sim.faults import controller
+from tests.sim.faults.catalogue import FAULTS, faults_of
+from tests.sim.plan import Fault, Plan, Setup
+
+THOROUGH_ONE_IN = 20
+
+_HANDOFF = ("re-read", "mark pod", "delete pod", "commit pod", "delete pvc", "event Member", "unmark pod")
+_DELETION = ("re-read", "delete sts", "delete pvc", "delete service", "patch fleet")
+_CHANGE = ("re-read", "patch sts", "status")
+_CREATION = ("patch fleet", "create reservation", "re-read", "create service", "create sts", "status")
+# An incident, its weight, and the steps that it leads to.
+_INCIDENTS = (
+    ("corrupt-disk", 10, _HANDOFF),
+    ("lose-volume", 4, _HANDOFF),
+    ("misplace-volume", 1, _HANDOFF),
+    ("node-down", 2, ("re-read", "force-delete", "event Member")),
+    ("zone-down", 1, ("force-delete", *_HANDOFF)),
+    ("drain-zone", 2, _HANDOFF),
+    ("delete-claim", 1, ("re-read", "delete pod")),
+    ("delete-fleet", 2, _DELETION),
+    ("recreate-fleet", 2, _DELETION + _CREATION),
+    ("scale-and-back", 3, _CHANGE),
+    ("bad-image", 1, _CHANGE),
+)
+_SETUPS = (
+    (Setup(), 10),
+    (Setup(nodes_per_zone=1), 2),
+    (Setup(strict=False), 2),
+    (Setup(replicas=4, zones=2, nodes_per_zone=3), 2),
+    (Setup(replicas=2, zones=1, nodes_per_zone=3), 4),
+    (Setup(replicas=1, zones=1), 1),
+    (Setup(replicas=2, zones=2, fleets=2), 1),
+    (Setup(running=False), 1),
+    (Setup("bucket-ordered"), 1),
+)
+_MAY_LAST = ("corrupt-disk", "member-down", "node-down", "zone-down", "drain-zone", "pause", "hold", "disown")
+_RETRIED = ("partition", "slow-requests", "break-watch")  # Each second of these costs requests.
+_RARE = ("delete-crd", "delete-fleet", "recreate-fleet")  # Little else can happen after these.
+_ANY = [name for name in FAULTS for _ in range(1 if name in _RARE else 2)]
+_OF_THE_CONTROLLER = list(faults_of(controller))
+
+
+def plan_for(seed):
+    random = Random(seed)
+    setup = _weighted(random, _SETUPS)[0]
+    name, _, steps = _weighted(random, _INCIDENTS)
+    began, member = random.randint(40, 400), random.randrange(setup.replicas)
+    seconds = None if name in _MAY_LAST and random.random() < 0.6 else random.choice((200, 700, 1500))
+    faults = [Fault(name, began, seconds, member, random.randrange(12))]
+
+    def fault(at, **trigger):
+        name = random.choice(_OF_THE_CONTROLLER if random.random() < 0.3 else _ANY)
+        lengths = (1, 8, 20, 60) if name in _RETRIED else (1, 8, 20, 60, 200, 400, 700, 900)
+        seconds = None if name in _MAY_LAST and random.random() < 0.15 else random.choice(lengths)
+        target = member if random.random() < 0.5 else random.randrange(setup.replicas)
+        fleet = random.randrange(setup.fleets)
+        return Fault(name, at, seconds, target, random.randrange(252), fleet, **trigger)
+
+    for _ in range(random.randint(1, 3)):
+        at, step = (began, random.choice(steps)) if setup.running else (0, random.choice(_CREATION))
+        when = f"{random.choice(('before', 'during', 'after'))} {step}"
+        faults.append(fault(at, when=when, dwell=random.choice((0, 0, 0, 2, 12))))
+    for _ in range(random.randint(0, 3)):
+        near = random.choice((began, began + 600, random.uniform(0, 1500)))
+        faults.append(fault(round(max(0, near + random.uniform(-30, 10)), 1)))
+    return Plan(
+        tuple(faults),
+        seed,
+        setup,
+        controllers=2 if random.random() < 0.25 else 1,
+        hold_futile=random.random() < 0.08,
+        thorough=seed % THOROUGH_ONE_IN == 0,
+    )
+
+
+def _weighted(random, rows):
+    return random.choices(rows, [row[1] for row in rows])[0]

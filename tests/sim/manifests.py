@@ -1,0 +1,52 @@
+"""The objects that a run begins with."""
+
+from functools import cache
+from pathlib import Path
+
+import yaml
+
+from fleetlog.eventlog.objects import names
+from tests.sim.cluster import ZONES
+from tests.sim.plane.nodes import new_node
+from tests.sim.store import merged
+
+NAMESPACE = "fleets"
+FLEETS = ("ledger", "orders")
+ACCOUNT = {"kind": "ServiceAccount", "metadata": {"namespace": NAMESPACE, "name": "celld"}}
+CRD = {"kind": "CustomResourceDefinition", "metadata": {"name": names.FLEET_CRD}}
+STORAGE_CLASS = {
+    "kind": "StorageClass",
+    "metadata": {"name": "gp3-zonal"},
+    "provisioner": "ebs.csi.aws.com",
+    "volumeBindingMode": "WaitForFirstConsumer",
+}
+
+
+def install(store, setup):
+    for obj in ({"kind": "Namespace", "metadata": {"name": NAMESPACE}}, CRD, ACCOUNT, STORAGE_CLASS):
+        store.create(obj)
+    for zone in ZONES[: setup.zones]:
+        for number in range(setup.nodes_per_zone):
+            store.create(new_node(f"node-{zone}-{number}", zone))
+    for name in FLEETS[: setup.fleets]:
+        store.create(fleet(setup, name, f"{name}-cells"))
+
+
+def fleet(setup, name, bucket):
+    placement = {
+        "mode": "Strict" if setup.strict else "Relaxed",
+        "azCount": setup.zones,
+        "zones": list(ZONES[: setup.zones]),
+    }
+    spec = {
+        "replicas": setup.replicas,
+        "serviceAccountName": ACCOUNT["metadata"]["name"],
+        "placement": placement,
+        "storage": {"bucket": bucket, "region": "eu-west-1"},
+    }
+    return merged(_example(setup.example), {"metadata": {"name": name}, "spec": spec})
+
+
+@cache
+def _example(name):
+    return yaml.safe_load((Path(__file__).parents[2] / "docs" / "examples" / f"{name}.yaml").read_text())

@@ -1,0 +1,137 @@
+"""Once the faults have stopped, each fleet is as it was asked to be, or says truly why it is not."""
+
+from datetime import timedelta
+
+from fleetlog.eventlog.objects import names
+from tests.scenarios.invariants import no_mark_is_left
+from tests.sim import manifests
+from tests.sim.manifests import NAMESPACE
+from tests.sim.oracles import terms
+from tests.sim.oracles.violation import Violation
+from tests.sim.plane.volumes import volume_of
+from tests.sim.statefulsets import condition
+from tests.sim.store import deleting, key, uid
+
+_AT_REST_FOR = timedelta(minutes=5)
+_SUPPORT = (("Service", ""), ("Service", "-peers"), ("NetworkPolicy", ""), ("PodDisruptionBudget", ""))
+
+
+def check_convergence(sim):
+    try:
+        no_mark_is_left(sim.store)
+    except AssertionError as error:
+        raise Violation("no finalizer of ours is left over", str(error)) from error
+    if sim.steps and sim.time.now - sim.steps[-1][0] < _AT_REST_FOR:
+        raise Violation("the controller comes to rest", f"It still sends {sim.steps[-1][2]}.")
+    for fleet in sim.store.list("CelldFleet"):
+        _Outcome(sim, fleet).check()
+
+
+class _Outcome:
+    def __init__(self, sim, fleet):
+        self._sim, self._store, self._fleet = sim, sim.store, fleet
+        self._name, self._spec = fleet["metadata"]["name"], fleet["spec"]
+        self._workload = sim.store.find("StatefulSet", NAMESPACE, self._name)
+        self._status = condition(fleet, "Blocked")
+        self._persistent = self._spec["profile"] == "PersistentFleet"
+        ordinals = range(self._workload["spec"]["replicas"] if self._workload else 0)
+        self._pods = [sim.store.find(*terms.pod_key(self._name, ordinal)) for ordinal in ordinals]
+
+    def check(self):
+        reason = self._status.get("reason")
+        if obstacles := self._obstacles():
+            self._require(reason in obstacles, "a blocked fleet gives a true reason", obstacles)
+            self._require(self._status["status"] == "True", "a blocked fleet says so (C8)")
+            return
+        self._require(not deleting(self._fleet), "a deleted fleet goes (C5)")
+        self._require(self._workload and all(self._support()), "a fleet's objects exist")
+        template = self._workload["spec"]["template"]
+        current = (template["spec"]["containers"][0]["image"], _restart_token(template))
+        wanted = (self._spec["runtimeImage"], self._spec.get("maintenance", {}).get("restartToken"))
+        self._require(current == wanted, "a changed template is applied (C1)")
+        owed = next(self._owed(), None)
+        self._require(not owed, f"what is due is done ({owed})")
+        expected = self._standing()
+        self._require(reason == expected, "the status is true", expected)
+        all_ready = str(all(map(terms.ready, self._pods)))
+        self._require(condition(self._fleet, "Ready")["status"] == all_ready, "the Ready condition is true")
+
+    def _require(self, holds, promise, expected=""):
+        if not holds:
+            said = f"{self._name} says {self._status.get('reason')}: {self._status.get('message')}"
+            raise Violation(promise, f"{said}. Expected: {expected}" if expected else said)
+
+    def _foreign(self, obj):
+        return bool(obj) and terms.label(obj) != uid(self._fleet)
+
+    def _support(self):
+        return [self._store.find(kind, NAMESPACE, self._name + suffix) for kind, suffix in _SUPPORT]
+
+    def _foreign_claim(self):
+        claims = (self._store.find(*terms.claim_key(self._name, n)) for n in range(self._spec["replicas"]))
+        return self._persistent and any(map(self._foreign, claims))
+
+    def _obstacles(self):
+        """The reasons that would be true, of those that stop everything."""
+        store, fleet = self._store, self._fleet
+        if deleting(store.get(*key(manifests.CRD))):
+            return ["DeletionBlocked"]
+        if deleting(fleet):
+            return ["DeletionBlocked"] if self._foreign(self._workload) else []
+        reserved = [r["spec"] for r in store.list("CelldStorageReservation")]
+        truths = {
+            "MaintenancePaused": terms.paused(fleet),
+            "StorageScopeConflict": any(
+                r["bucket"] == self._spec["storage"]["bucket"] and r["fleetUID"] != uid(fleet)
+                for r in reserved
+            ),
+            "InfrastructureBlocked": any(map(self._foreign, self._support())),
+            "LifecycleBlocked": self._foreign(self._workload),
+            "StorageIdentityConflict": not self._workload and self._foreign_claim(),
+        }
+        return [reason for reason, true in truths.items() if true]
+
+    def _standing(self):
+        if self._persistent and any(map(terms.unschedulable, self._pods)):
+            return "MemberUnschedulable"
+        if len(self._pods) < self._spec["replicas"] and self._foreign_claim():
+            return "StorageIdentityConflict"
+        done = len(self._pods) == self._spec["replicas"] and terms.rolled_out(self._workload)
+        return "Provisioned" if done else "Provisioning"
+
+    def _owed(self):
+        """The rules that have something left to do. Every timer has long run out."""
+        pods, wanted = self._pods, self._spec["replicas"]
+        for pod in self._store.list("Pod"):
+            if terms.owned_by(pod, self._workload):
+                if deleting(pod):
+                    yield "H6"
+                if any(gate["name"] == names.ZONE_GATE for gate in pod["spec"].get("schedulingGates", ())):
+                    yield "the zone gate"
+        if len(pods) > wanted and terms.rolled_out(self._workload):
+            yield "C2"
+        if len(pods) < wanted and all(map(terms.decided, pods)) and not self._foreign_claim():
+            yield "C3"
+        for ordinal, pod in enumerate(pods):
+            claim, others = (
+                self._store.find(*terms.claim_key(self._name, ordinal)),
+                pods[:ordinal] + pods[ordinal + 1 :],
+            )
+            if pod and claim and not self._foreign(claim) and all(map(terms.decided, others)):
+                yield from self._owed_to(pod, claim, others)
+
+    def _owed_to(self, pod, claim, others):
+        if deleting(claim):
+            yield "H7"
+        if terms.ready(pod):
+            return
+        if claim["spec"].get("volumeName") and not volume_of(self._store, claim):
+            yield "H4"
+        futile = self._sim.plan.hold_futile and not self._sim.plane.scheduler.fits_on_a_fresh_disk(pod)
+        excused = futile or terms.spared(pod, claim) or terms.held(claim, self._sim.time.now)
+        if others and all(map(terms.ready, others)) and not excused:
+            yield "H1"
+
+
+def _restart_token(template):
+    return template["metadata"].get("annotations", {}).get("celld.eric.dev/restart-token")

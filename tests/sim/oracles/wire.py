@@ -1,0 +1,67 @@
+"""Listens between one process and the API server, and has every write that takes effect judged."""
+
+from datetime import datetime
+from typing import NamedTuple
+
+from tests.sim.api import route
+from tests.sim.oracles.violation import Violation
+from tests.sim.oracles.writes import judge
+
+_WHOLE = {"Pod", "PersistentVolumeClaim", "StatefulSet"}
+
+
+class Reading(NamedTuple):
+    """A run of consistent reads that began with one fleet's."""
+
+    began: datetime
+    version: int
+    kinds: set
+
+
+class Sent(NamedTuple):
+    at: datetime
+    version: int
+    clock: datetime  # What the sender's said.
+    watching_since: datetime
+    readings: dict  # By fleet name: the latest whole re-read.
+
+
+class Wire:
+    def __init__(self, sim, replica, identity):
+        self._sim, self._replica, self._identity = sim, replica, identity
+        self._latest = None
+        self._readings = {}  # By fleet name.
+
+    def send(self, method, path, query, body):
+        """Returns the request's arrival, to be called then."""
+        sim, (kind, namespace, name, _) = self._sim, route(path)
+        if method == "GET":
+            self._note_read(kind, query)
+            return lambda: sim.server.request(method, path, query)
+        if sim.election.holder != self._identity:
+            detail = f"{self._identity} sent {method} {path} while {sim.election.holder!r} held the Lease"
+            raise Violation("only the leader writes", detail)
+        whole = {fleet: reading for fleet, reading in self._readings.items() if reading.kinds >= _WHOLE}
+        replica = self._replica
+        sent = Sent(sim.time.now, sim.store.version, replica.wall.now(), replica.watching_since, whole)
+
+        def arrive():
+            before, version = sim.store.find(kind, namespace, name), sim.store.version
+            reply = sim.server.request(method, path, query, body)
+            if sim.store.version != version:
+                judge(sim, sent, method, body, before, sim.store.history[kind][-1].object)
+            return reply
+
+        return arrive
+
+    def _note_read(self, kind, query):
+        if "resourceVersion" in query:  # It may be answered from a cache.
+            return
+        if kind == "CelldFleet":
+            fleet = query["fieldSelector"].removeprefix("metadata.name=")
+            self._latest = fleet, Reading(self._sim.time.now, self._sim.store.version, set())
+        elif self._latest and ("labelSelector" in query or kind == "StatefulSet"):
+            fleet, reading = self._latest
+            reading.kinds.add(kind)
+            if kind == "Pod":
+                self._readings[fleet] = reading

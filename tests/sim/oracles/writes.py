@@ -1,0 +1,117 @@
+"""Was the controller allowed to make this write? Each answer rests on the cluster's truth alone."""
+
+from fleetlog.eventlog.objects import names
+from tests.sim.manifests import CRD
+from tests.sim.oracles import healing, terms
+from tests.sim.oracles.violation import Violation
+from tests.sim.oracles.window import Window
+from tests.sim.store import deleting, finalizers, key, uid
+
+_RENDERED = ("StatefulSet", "Service", "NetworkPolicy", "PodDisruptionBudget")
+
+
+def judge(sim, sent, method, body, before, after):
+    kind, name = after["kind"], after["metadata"]["name"]
+    what = f"{method} {kind} {name}"
+    if kind in ("Event", "CelldStorageReservation") and method != "DELETE":
+        return
+    fleet_uid = uid(after) if kind == "CelldFleet" else terms.label(before or after)
+    fleet_name = _fleet_named_by(sim.truth, fleet_uid)
+    if not (fleet_name and _may_touch(method, before, after)):
+        raise Violation("nothing foreign is changed (C6, H10)", f"It sent {what}.")
+
+    def window():
+        return Window(sim, sent, fleet_name, what, destructive=method == "DELETE" or kind == "CelldFleet")
+
+    match method, kind:
+        case "DELETE", "Pod" if body.get("gracePeriodSeconds") == 0:
+            healing.judge_force_delete(window(), before)
+        case "DELETE", "Pod":
+            healing.judge_pod_delete(window(), before, sim.handoffs)
+        case "DELETE", "PersistentVolumeClaim" if not any(map(deleting, window().fleets(fleet_uid))):
+            healing.judge_claim_delete(window(), before, sim.handoffs)
+        case "DELETE", _:
+            _judge_removal(window(), fleet_uid, before, sim.handoffs)
+        case "PATCH", "CelldFleet" if names.FLEET_FINALIZER in set(finalizers(before)) - set(
+            finalizers(after)
+        ):
+            _judge_release(window(), fleet_uid)
+        case "PATCH", "StatefulSet" if before["spec"]["replicas"] != after["spec"]["replicas"]:
+            _judge_scaling(window(), before, after["spec"]["replicas"])
+        case "POST", "StatefulSet":
+            _require_no_foreign_claim(window(), after, after["spec"]["replicas"])
+
+
+def _fleet_named_by(truth, fleet_uid):
+    for where in truth.keys("CelldFleet"):
+        if any(state.object and uid(state.object) == fleet_uid for state in truth.past(where)):
+            return where[2]
+    return None
+
+
+def _may_touch(method, before, after):
+    kind = after["kind"]
+    if method == "POST":
+        return kind in _RENDERED
+    if kind == "CelldFleet":
+        return method == "PATCH" and before["spec"] == after["spec"]
+    if kind == "StatefulSet" and terms.label(after["spec"]["template"]) != terms.label(before):
+        return False
+    allowed = kind in (*_RENDERED, "Pod") or (method, kind) == ("DELETE", "PersistentVolumeClaim")
+    return allowed and terms.label(before) == terms.label(after)
+
+
+def _judge_removal(window, fleet_uid, obj, handoffs):
+    """C5, B6 and B13."""
+    kind, fleets = obj["kind"], window.fleets(fleet_uid)
+    if kind == "PersistentVolumeClaim" and not all(map(deleting, fleets)) and uid(obj) in handoffs:
+        healing.judge_claim_delete(window, obj, handoffs)  # The fleet was deleted during the re-read.
+        return
+    window.require(any(map(deleting, fleets)), "only a deleted fleet's objects are removed (C5)")
+    window.require(window.ever(key(CRD), terms.live), "nothing is removed while the CRD is going (B13)")
+    window.require(obj in window.states(key(obj)), "only what was read is deleted")
+    if kind != "StatefulSet":
+        window.require(None in window.workloads, "the workload goes first (C5)")
+    if kind not in ("StatefulSet", "PersistentVolumeClaim"):
+        window.require(_claims_were_gone(window, fleet_uid), "Services and policies go after the disks (B6)")
+
+
+def _judge_release(window, fleet_uid):
+    window.require(any(map(deleting, window.fleets(fleet_uid))), "a live fleet keeps its finalizer (C5)")
+    gone = None in window.workloads and _claims_were_gone(window, fleet_uid)
+    window.require(gone, "the finalizer outlasts the workload and the disks (C5)")
+
+
+def _claims_were_gone(window, fleet_uid):
+    claims = window.truth.keys("PersistentVolumeClaim")
+    return all(window.ever(where, lambda claim: terms.label(claim) != fleet_uid) for where in claims)
+
+
+def _judge_scaling(window, workload, replicas):
+    applied, name = workload["spec"]["replicas"], window.name
+    fleets = [f for f in window.fleets(terms.label(workload)) if terms.live(f) and not terms.paused(f)]
+    window.require(fleets, "a paused or deleted fleet is not scaled")
+    asked = [fleet["spec"]["replicas"] for fleet in fleets]
+    by_policy = any("capacity" in fleet["spec"] for fleet in fleets)
+    wanted = min(asked) <= replicas < applied or applied < replicas <= max(asked)
+    window.require(wanted or by_policy, "scaling moves towards what was asked for")
+    if replicas < applied:
+        one_step = replicas == applied - 1 and terms.rolled_out(workload)
+        window.require(one_step, "scale-in removes one member, after the last change has rolled out (C2)")
+    elif "volumeClaimTemplates" in workload["spec"]:
+        _require_no_foreign_claim(window, workload, replicas)
+        added = [terms.claim_key(name, ordinal) for ordinal in range(applied, replicas)]
+        all_kept = all(window.ever(claim, terms.live) for claim in added)
+        all_fresh = all(window.ever(claim, lambda found: not terms.live(found)) for claim in added)
+        window.require(all_kept or all_fresh, "kept disks are reattached before fresh ones are added (C3)")
+        caught_up = terms.observed(workload) and window.members_were(workload, terms.decided)
+        window.require(all_kept or caught_up, "growth on fresh disks waits for the scheduler (H5)")
+
+
+def _require_no_foreign_claim(window, workload, replicas):
+    def usable(claim):
+        return claim is None or terms.label(claim) == terms.label(workload)
+
+    for ordinal in range(replicas if "volumeClaimTemplates" in workload["spec"] else 0):
+        where = terms.claim_key(window.name, ordinal)
+        window.require(window.ever(where, usable), "no member is given a foreign claim (C6)")

@@ -1,0 +1,38 @@
+"""All that fixes a run: a cluster, timed faults, and a seed for the delays."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+
+class Setup(Struct, frozen=True, omit_defaults=True):
+    example: Literal["persistent", "bucket-ordered"] = "persistent"
+    replicas: int = 3
+    zones: int = 3
+    strict: bool = True
+    nodes_per_zone: int = 2
+    fleets: int = 1
+    running: bool = True  # Long healthy, on disks older than their Pods. Otherwise just applied.
+
+
+class Fault(Struct, frozen=True, omit_defaults=True):
+    name: str  # A key of `tests.sim.faults.catalogue.FAULTS`.
+    at: float  # Seconds from the start.
+    seconds: float | None = 60  # How long it lasts. None is for good.
+    member: int = 0  # An ordinal. A fault of a node or a zone hits that member's.
+    variant: int = 0  # Picks among the fault's options, modulo their number.
+    fleet: int = 0
+    when: str = ""  # From `at` on, wait for this: before, during or after, and an action, as in a scenario.
+    dwell: float = 0  # With `when`: for how many seconds the controller is then held up.
+
+    def pick(self, *options):
+        return options[self.variant % len(options)]
+
+
+class Plan(Struct, frozen=True, omit_defaults=True):
+    faults: tuple[Fault, ...] = ()
+    seed: int = 0
+    setup: Setup = Setup()
+    controllers: int = 1
+    hold_futile: bool = False
+    thorough: bool = False  # Also check deciding all fleets, and checkpoint plus tail.

@@ -1,0 +1,127 @@
+"""A small scheduler: cordons, taints, node and volume affinity, host anti-affinity and zone spread."""
+
+from collections import Counter
+
+from tests.sim.cluster import claim_name, claim_of, set_condition
+from tests.sim.plane.volumes import SELECTED_NODE, selected_node, volume_of, zone_of
+from tests.sim.store import deleting, key, uid
+
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+
+
+class Scheduler:
+    def __init__(self, store, clock, random):
+        self._store, self._clock, self._random = store, clock, random
+        self._assumed = {}  # By Pod UID: the node that is kept for it while its disk is made.
+
+    def run(self):
+        queue = [pod for pod in self._store.list("Pod") if _waiting(pod)]
+        self._assumed = {uid(pod): self._assumed[uid(pod)] for pod in queue if uid(pod) in self._assumed}
+        self._random.shuffle(queue)
+        for pod in queue:
+            self._schedule(pod)
+
+    def fits_on_a_fresh_disk(self, pod):
+        return None in self._objections(pod, None).values()
+
+    def _schedule(self, pod):
+        store, claim = self._store, claim_of(self._store, pod)
+        self._assumed.pop(uid(pod), None)
+        if name := claim_name(pod):
+            problem = "not found" if not claim else "is being deleted" if deleting(claim) else None
+            if problem:
+                return self._refuse(pod, f'persistentvolumeclaim "{name}" {problem}')
+        objections = self._objections(pod, claim)
+        free = [node for node, objection in objections.items() if objection is None]
+        if not free:
+            tally = sorted(f"{count} node(s) {text}" for text, count in Counter(objections.values()).items())
+            return self._refuse(pod, ", ".join(tally))
+        node = self._random.choice(free)
+        if claim and not claim["spec"].get("volumeName"):
+            self._assumed[uid(pod)] = node
+            return store.patch(key(claim), {"metadata": {"annotations": {SELECTED_NODE: node}}})
+        pod = store.patch(key(pod), {"spec": {"nodeName": node}})
+        return set_condition(store, self._clock, pod, "PodScheduled", True)
+
+    def _refuse(self, pod, why):
+        message = f"0/{len(self._store.list('Node'))} nodes are available: {why}."
+        refusal = {"reason": "Unschedulable", "message": message}
+        set_condition(self._store, self._clock, pod, "PodScheduled", False, **refusal)
+
+    def _objections(self, pod, claim):
+        """By node, the first check that it fails."""
+        nodes = {node["metadata"]["name"]: node for node in self._store.list("Node")}
+        others = [
+            (other, node)
+            for other in self._store.list("Pod")
+            if uid(other) != uid(pod)
+            and (node := other["spec"].get("nodeName") or self._assumed.get(uid(other)))
+        ]
+        unfit = {name: _unfit(pod, node) for name, node in nodes.items()}
+        repelled = _repelled_from(pod, others)
+        crowded = _crowded_zones(pod, others, {name: nodes[name] for name in nodes if not unfit[name]})
+        return {
+            name: unfit[name]
+            or (self._disk_objection(claim, node) if claim else None)
+            or ("didn't match pod topology spread constraints" if zone_of(node) in crowded else None)
+            or ("didn't match pod anti-affinity rules" if name in repelled else None)
+            for name, node in nodes.items()
+        }
+
+    def _disk_objection(self, claim, node):
+        if not claim["spec"].get("volumeName"):
+            chosen = selected_node(claim) in (None, node["metadata"]["name"])
+            return None if chosen else "didn't find available persistent volumes to bind"
+        volume = volume_of(self._store, claim)
+        if volume is None:
+            return "unavailable due to one or more pvc(s) bound to non-existent pv(s)"
+        reachable = _matches(volume["spec"]["nodeAffinity"]["required"], node)
+        return None if reachable else "had volume node affinity conflict"
+
+
+def _waiting(pod):
+    return not (pod["spec"].get("nodeName") or pod["spec"].get("schedulingGates") or deleting(pod))
+
+
+def _unfit(pod, node):
+    spec = pod["spec"]
+    if node["spec"].get("unschedulable"):
+        return "were unschedulable"
+    if taints := node["spec"].get("taints"):
+        return f"had untolerated taint {{{taints[0]['key']}: }}"
+    selected = spec.get("nodeSelector", {}).items() <= node["metadata"]["labels"].items()
+    if not (selected and _matches(spec["affinity"]["nodeAffinity"][_REQUIRED], node)):
+        return "didn't match Pod's node affinity/selector"
+    return None
+
+
+def _matches(selector, node):
+    labels = node["metadata"]["labels"]
+    return any(
+        all(labels.get(each["key"]) in each["values"] for each in term["matchExpressions"])
+        for term in selector["nodeSelectorTerms"]
+    )
+
+
+def _selects(rule, pod):
+    return rule["labelSelector"]["matchLabels"].items() <= pod["metadata"]["labels"].items()
+
+
+def _repelled_from(pod, others):
+    """A terminating Pod still repels."""
+    terms = pod["spec"]["affinity"]["podAntiAffinity"].get(_REQUIRED, ())
+    return {node for other, node in others if any(_selects(term, other) for term in terms)}
+
+
+def _crowded_zones(pod, others, eligible):
+    """Only eligible nodes make a zone count, and a terminating Pod counts nowhere."""
+    crowded = set()
+    for spread in pod["spec"].get("topologySpreadConstraints", ()):
+        if spread["whenUnsatisfiable"] == "DoNotSchedule":
+            counts = dict.fromkeys(map(zone_of, eligible.values()), 0)
+            for other, node in others:
+                if node in eligible and not deleting(other) and _selects(spread, other):
+                    counts[zone_of(eligible[node])] += 1
+            least = min(counts.values()) if len(counts) >= spread.get("minDomains", 1) else 0
+            crowded |= {zone for zone, count in counts.items() if count + 1 - least > spread["maxSkew"]}
+    return crowded
