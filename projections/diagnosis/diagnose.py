@@ -15,10 +15,12 @@ from fleetlog.projections.diagnosis.blind_spots import needed_kinds, not_evaluat
 from fleetlog.projections.diagnosis.fresh_disk import fresh_disk_fits
 from fleetlog.projections.diagnosis.mounts import mounts_of
 from fleetlog.projections.diagnosis.placement import Placement, for_replica, placement
+from fleetlog.projections.diagnosis.provisioning import provisioning_causes
 from fleetlog.projections.diagnosis.queueing import with_prerequisite
 from fleetlog.projections.diagnosis.signature import Signatures
 from fleetlog.projections.diagnosis.tally import parse_tally
-from fleetlog.projections.diagnosis.verdict import Cause, Diagnosis
+from fleetlog.projections.diagnosis.unstarted import unstarted_causes
+from fleetlog.projections.diagnosis.verdict import Diagnosis
 from fleetlog.projections.diagnosis.waiting import outlook
 from fleetlog.projections.diagnosis.world import World
 
@@ -66,7 +68,7 @@ class Diagnoser:
         return self._placement(pod, unseen_kinds(self._missing, None)).advice.tally
 
     def _unstarted(self, pod: Pod, begun: Diagnosis) -> Diagnosis:
-        causes: tuple[Cause, ...] = ()
+        causes = tuple(unstarted_causes(pod, self._cluster, self._events_of(pod)))
         why = unscheduled.headline_of(causes[0]) if causes else "nothing in view is holding it up"
         summary = f"{pod.metadata.name} is on node {pod.spec.node_name} but has not started: {why}."
         return replace(begun, summary=summary, causes=causes)
@@ -77,7 +79,7 @@ class Diagnoser:
         tally = parse_tally(message) if message else None
         unseen = unseen_kinds(self._missing, tally)
         place = self._placement(pod, unseen)
-        provisioning: list[Cause] = []
+        provisioning = provisioning_causes(pod, self._cluster, self._events_of)
         age = self._now - (pod.metadata.creation_timestamp or self._now)
         world = self._world.blind_to(unseen)
         evidence = unscheduled.Evidence(pod, world, place, message, tally, provisioning, age)
