@@ -123,7 +123,7 @@ def test_no_grace_period_of_anyones_pod_can_stop_the_fold(state, grace):
         "web-0",
         "shop",
         "first",
-        "5",
+        "99",
         deletion_timestamp=NOW,
         deletion_grace_period_seconds=grace,
         owner_references=(owner,),
