@@ -18,6 +18,8 @@ COMMANDS = {
     "run": "Run the controller.",
     "crds": "Print the CRDs, for `kubectl apply -f -`.",
     "status": "Show a fleet's or StatefulSet's members, reason and next step.",
+    "why": "Say why a Pod is Pending, and what would fix it.",
+    "explain": "Read a pasted scheduler message, with no cluster.",
     "replay": "Recompute every decision and compare it with the recorded one.",
     "timeline": "Show each member's health, schedule and disk over time.",
     "show": "Show one record; for a decision, its evidence too.",

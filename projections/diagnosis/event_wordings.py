@@ -52,9 +52,7 @@ _WORDINGS: tuple[tuple[tuple[str, ...], Reading], ...] = (
         ),
     ),
     (
-        (
-            r'(?:secrets?|configmaps?) "[^"]{1,253}" not found|couldn.t find key|non-existent (?:secret|config) key',
-        ),
+        (r'(?:secrets?|configmaps?) "[^"]{1,253}" not found|find key|non-existent \w+ key',),
         Reading(
             "config",
             "The Pod refers to a Secret, a ConfigMap or a key that does not exist.",
@@ -116,7 +114,7 @@ _WORDINGS: tuple[tuple[tuple[str, ...], Reading], ...] = (
         ("failed to provision", "AccessModes|access mode|capabilities not supported|InvalidArgument"),
         Reading(
             "provisioning",
-            "The class cannot provide what the claim asks for, such as its access mode. Retries will not help.",
+            "The class cannot provide the claim's access mode or size. Retries will not help.",
             "Recreate the claim with an access mode, size and class that go together.",
         ),
     ),

@@ -2,6 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
+
+from fleetlog.projections.diagnosis.clause_wordings import squeezed
 
 _ESCAPE = re.compile(r"\\{1,8}(?:u([0-9a-fA-F]{4})|([nrt\"'/]))")
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}m")
@@ -9,11 +12,12 @@ _ENTITIES = {"&quot;": '"', "&#34;": '"', "&#39;": "'", "&gt;": ">", "&lt;": "<"
 _TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2502\ufeff\u200b", "''\"\"|  ")
 _MARGIN = " \t>|`"
 _EVENT_ROW = re.compile(r"(?<!\w)(?:Normal|Warning)[ \t|]{1,80}[A-Z][A-Za-z]{3,40}[ \t|]")
-_FIELD = re.compile(r'(?:- )?"?[A-Za-z][\w./-]{0,60}"?:(?:\s|$)')
-_CONTINUING_FIELD = re.compile(
-    r"preemption|available|scheduling|volumes|scale-up|error|pod|on|[\w./-]*\.[\w./-]*"
+_FIELD = re.compile(
+    r'[A-Z][\w -]{0,40}:(?:  |\t|$)|"\w{1,60}": '  # Of `kubectl describe`, and of JSON.
+    r"|(?:- )?(?:[a-z]{1,20}[A-Z]\w{1,40}|message|note|reason|status|type|kind|metadata|source|phase):(?: |$)"
 )
-_LOG_LINE = re.compile(r"[IWEF]\d{4} \d\d:|\d{4}-\d\d-\d\d[T ]|[$#%] |\{\"|[{}\[\]],?$|---|0/\d+ nodes")
+_LOG_LINE = re.compile(r"[IWEF]\d{4} \d\d:|\d{4}-\d\d-\d\d[T ]|[$#%] |\{\"|[{}\[\]],?$|---")
+_TALLY = re.compile(r"0/\d+ nodes")
 _JSON_MESSAGE = re.compile(r'"(?:message|note|error|err)": ?"((?:[^"\\\n]|\\.)*+)')
 _LABEL = re.compile(r"(?:- )?(?:[Mm]essage|[Nn]ote):\s+(?:[>|][-+]?\s)?")
 _COLUMN_GAP = re.compile(r"\t|  ")
@@ -44,7 +48,7 @@ def _paragraphs(text: str) -> Iterator[list[str]]:
     lines: list[str] = []
     for line in text.splitlines():
         content = line.strip(_MARGIN)
-        if lines and (not content or _begins_anew(content, lines[-1])):
+        if lines and (not content or _begins_anew(content, lines)):
             yield lines
             lines = []
         if content:
@@ -53,15 +57,10 @@ def _paragraphs(text: str) -> Iterator[list[str]]:
         yield lines
 
 
-def _begins_anew(line: str, previous: str) -> bool:
-    if _EVENT_ROW.search(line):
-        return True
-    if previous.rstrip(_MARGIN).endswith(("preemption:", "message:", "Message:")):
-        return False
-    if _LOG_LINE.match(line):
-        return not previous.rstrip(_MARGIN).endswith("tion:")
-    field = _FIELD.match(line)
-    return bool(field and not _CONTINUING_FIELD.fullmatch(field[0].strip('-": \t')))
+def _begins_anew(line: str, before: list[str]) -> bool:
+    if _TALLY.match(line):
+        return not squeezed("".join(before[-2:])).endswith("preemption")
+    return bool(_EVENT_ROW.search(line) or _LOG_LINE.match(line) or _FIELD.match(line))
 
 
 def _joined(lines: list[str]) -> str:
@@ -69,7 +68,7 @@ def _joined(lines: list[str]) -> str:
     full = {len(line) for line in lines[:-1]}
     filled = len(full) == 1 and len(lines[-1]) <= max(full)
     if filled and not any(line.startswith(("  ", ">", "|")) for line in lines[1:]):
-        split_number = lines[0][-1].isdigit() and lines[1][0].isdigit()
+        split_number = any(a[-1].isdigit() and b[0].isdigit() for a, b in pairwise(lines))
         if len(lines) > 3 or split_number or (max(full) >= 80 and max(full) % 10 == 0):
             return "".join(lines)
     return " ".join(line.strip(_MARGIN + "\\") for line in lines)

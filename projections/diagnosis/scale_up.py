@@ -62,8 +62,9 @@ _REFUSED = re.compile(r"didn.?t trigger scale-? ?up(?: \([^()]{0,80}\))?:?", re.
 _GROWTH = re.compile(r"([\w.-]{1,120}) (\d{1,7})->(\d{1,7}) \(max: (\d{1,7})\)")
 _GROUPS = re.compile(r"(?:^|, ?)(\d{1,7}) (?=[A-Za-z])")
 _KARPENTER = re.compile(
-    r"(?:Failed to|could not) schedule pod,|(?=incompatible with (?:nodepool|provisioner) )|(?=no instance type )"
-    r"|(?=all available instance types exceed)|(?=did not tolerate )|(?=incompatible requirements)",
+    r"(?:Failed to|could not) schedule pod,|(?=incompatible with (?:nodepool|provisioner) )"
+    r"|(?=no instance type )|(?=all available instance types exceed)"
+    r"|(?=did not tolerate )|(?=incompatible requirements)",
     re.I,
 )
 _POOL = re.compile(r'(?:nodepool|provisioner)(?::? "|=)([\w.-]{1,253})', re.I)

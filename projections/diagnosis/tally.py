@@ -32,12 +32,14 @@ def _wrappable(words: str) -> str:
     return " ?".join(words.replace(" ", ""))
 
 
+_NODES_ARE, _AVAILABLE = _wrappable("nodes are"), _wrappable("available")
 _COUNTED_HEAD = re.compile(
-    rf"(?<!\d)\d{{1,7}} ?/ ?(\d{{1,7}}) ?{_wrappable('nodes are')} ?(?:un)?{_wrappable('available')} ?:?",
+    rf"(?<!\d)\d{{1,7}} ?/ ?(\d{{1,7}}) ?{_NODES_ARE} ?(?:un)?{_AVAILABLE} ?:?",
     re.I,
 )
 _LEGACY_HEAD = re.compile(
-    r"match all of the (?:following )?predicates ?:+|fit failure summary on nodes ?:|(?=fit failure on node \()"
+    r"match all of the (?:following )?predicates ?:+|fit failure summary on nodes ?:"
+    r"|(?=fit failure on node \()"
 )
 _PREEMPTION = re.compile(rf"{_wrappable('preemption')} ?:")
 _SENTENCE_END = re.compile(r"\.(?=[ \"'`]|\.*$)(?! ?,? ?\d{1,7} (?:node|Insufficient))")

@@ -52,9 +52,10 @@ def _container_causes(pod: Pod, events: list[Event]) -> Iterator[Cause]:
         by_name = {container.name: container for container in containers}
         for status in statuses:
             container = by_name.get(status.name, Container(status.name))
-            if cause := _waiting(pod, f"{kind} {status.name}", container, status, events):
-                yield cause
-            elif kind == "Init container" and (cause := _unfinished(pod, container, status)):
+            cause = _waiting(pod, f"{kind} {status.name}", container, status, events)
+            if cause is None and kind == "Init container":
+                cause = _unfinished(pod, container, status)
+            if cause:
                 yield cause
 
 

@@ -1,0 +1,138 @@
+"""`fleetlog explain`. It must start quickly, so it imports nothing that knows a cluster or a log."""
+
+from itertools import islice
+
+import click
+from msgspec import to_builtins
+
+from fleetlog.cli.explain_input import given_text
+from fleetlog.cli.explain_lines import print_wrapped
+from fleetlog.cli.explain_words import meaning_and_check, preemption_meaning
+from fleetlog.cli.output import counted, print_json, print_line
+from fleetlog.cli.text import tell
+from fleetlog.eventlog.errors import FleetlogError
+from fleetlog.projections.diagnosis.event_wordings import Reading, read_event
+from fleetlog.projections.diagnosis.pasted import messages_in
+from fleetlog.projections.diagnosis.scale_up import ScaleUp, read_scale_up
+from fleetlog.projections.diagnosis.tally import Clause, Tally, parse_tally
+
+_MOST_MESSAGES = 20
+_AUTOSCALER_CHECKS = {
+    "cluster-autoscaler": "kubectl -n kube-system describe configmap cluster-autoscaler-status",
+    "Karpenter": "kubectl describe nodepools,nodeclaims",
+}
+
+Understood = Tally | ScaleUp | Reading
+
+
+@click.command()
+@click.argument("message", nargs=-1)
+@click.option(
+    "-o", "--output", type=click.Choice(["text", "json"]), default="text", help="The form of the result."
+)
+def explain(message: tuple[str, ...], output: str) -> None:
+    """Read a pasted scheduler, autoscaler, volume or image message. It needs no cluster.
+
+    MESSAGE, or up to 1 MiB of standard input, may be the output of `kubectl describe` or `kubectl events`,
+    YAML or JSON, and may be wrapped, quoted or cut short.
+    """
+    found = _last_understood(given_text(message))
+    if output == "json":
+        each = [_as_json(text, understood) for text, understood in found]
+        latest = next((one for one in reversed(each) if one["kind"] == "scheduler"), each[-1])
+        print_json({**latest, "messages": each})
+        return
+    for index, (text, understood) in enumerate(found):
+        if index:
+            print_line()
+        match understood:
+            case Tally():
+                _print_tally(understood)
+            case ScaleUp():
+                _print_outlook(understood)
+            case Reading():
+                print_wrapped(understood.meaning, bold=True)
+                print_wrapped(text, "  ")
+                print_line(f"  Next: {understood.next_step}")
+    if any(isinstance(understood, Tally) for _, understood in found):
+        print_line()
+        print_wrapped(
+            "A node may fail more checks than this shows. For all, and the culprits: fleetlog why POD"
+        )
+
+
+def _last_understood(text: str) -> list[tuple[str, Understood]]:
+    read = ((message, _understand(message)) for message in reversed(messages_in(text)))
+    found = list(islice(((message, meant) for message, meant in read if meant), _MOST_MESSAGES + 1))
+    if not found:
+        raise FleetlogError(
+            "The text holds no scheduler, autoscaler, volume or image message that fleetlog knows.",
+            "Paste one such as `0/3 nodes are available: ...`, or ask the cluster: fleetlog why POD",
+        )
+    if len(found) > _MOST_MESSAGES:
+        tell(f"Warning: only the last {_MOST_MESSAGES} different messages are explained.")
+    return found[:_MOST_MESSAGES][::-1]
+
+
+def _understand(message: str) -> Understood | None:
+    """An autoscaler quotes the scheduler's clauses, and the scheduler a provisioner's error."""
+    tally = parse_tally(message)
+    if tally and tally.nodes is not None:
+        return tally
+    return read_scale_up(message) or tally or read_event(message)
+
+
+def _as_json(text: str, understood: Understood) -> dict[str, object]:
+    common: dict[str, object] = {"message": text, "nodes": None, "clauses": [], "preemption": False}
+    if not isinstance(understood, Tally):
+        kind = "autoscaler" if isinstance(understood, ScaleUp) else "event"
+        return {"kind": kind, **common, **to_builtins(understood)}
+    return {
+        "kind": "scheduler",
+        **common,
+        **to_builtins(understood),
+        "clauses": [_clause_as_json(clause) for clause in understood.clauses],
+        "preemption": understood.preemption is not None,
+        "preemption_text": understood.preemption,
+    }
+
+
+def _clause_as_json(clause: Clause) -> dict[str, object]:
+    meaning, check = meaning_and_check(clause)
+    return {**to_builtins(clause), "known": clause.known, "meaning": meaning, "check": check}
+
+
+def _print_tally(tally: Tally) -> None:
+    refused = f"all {tally.nodes:,} nodes" if (tally.nodes or 0) > 1 else "the Pod"
+    print_line(f"The scheduler refused {refused}.", bold=True)
+    alike: dict[tuple[bool, str, str], list[Clause]] = {}
+    for clause in sorted(tally.clauses, key=lambda clause: (clause.noise, -(clause.count or 0))):
+        alike.setdefault((clause.noise, *meaning_and_check(clause)), []).append(clause)
+    for (noise, meaning, check), clauses in alike.items():
+        print_line()
+        for clause in clauses:
+            print_wrapped(clause.text if clause.count is None else f"{clause.count} {clause.text}", "  ")
+        caveat = " Likely noise, unless the Pod was meant for these nodes." if noise else ""
+        print_wrapped(meaning + caveat, "    ")
+        print_line(f"    Check: {check}")
+    notes = []
+    if tally.cut_short:
+        notes.append("The message looks cut short. The Pod's PodScheduled condition has all of it.")
+    if tally.unexplained:
+        notes.append(f"The clauses leave at least {counted(tally.unexplained, 'node')} unexplained.")
+    if tally.nodes and sum(clause.count or 0 for clause in tally.clauses) > tally.nodes:
+        notes.append("The counts exceed the nodes, because one node can count in several clauses.")
+    if tally.preemption is not None:
+        notes.append(f"Preemption: {preemption_meaning(tally.preemption)}")
+    if notes:
+        print_line()
+    for note in notes:
+        print_wrapped(note, "  ")
+
+
+def _print_outlook(outlook: ScaleUp) -> None:
+    print_wrapped(outlook.summary, bold=True)
+    for obstacle in outlook.obstacles:
+        print_wrapped(f"{obstacle.subject}: {obstacle.meaning}", "  ")
+        print_wrapped(obstacle.text, "    ")
+    print_line(f"  Check: {_AUTOSCALER_CHECKS[outlook.autoscaler]}")

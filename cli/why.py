@@ -1,0 +1,146 @@
+"""`fleetlog why`"""
+
+from pathlib import Path
+
+import click
+from msgspec.structs import replace
+
+from fleetlog.cli.cluster_options import valid_namespace
+from fleetlog.cli.explain_lines import print_wrapped
+from fleetlog.cli.moment import Moment, Where, load_moment, where_options
+from fleetlog.cli.options import output_option
+from fleetlog.cli.output import counted, print_json, print_line
+from fleetlog.cli.why_absent import not_found, scope
+from fleetlog.cli.why_past import Spell, longest_spells
+from fleetlog.cli.why_rights import cluster_role, dump_command
+from fleetlog.cli.why_target import Target, is_pending, parse_target
+from fleetlog.cli.why_text import grouped, print_group
+from fleetlog.eventlog.dumps import collector_paused
+from fleetlog.eventlog.errors import FleetlogError
+from fleetlog.eventlog.objects import Pod
+from fleetlog.eventlog.sources import open_source
+from fleetlog.projections.diagnosis.diagnose import Diagnoser
+from fleetlog.projections.diagnosis.verdict import Diagnosis
+from fleetlog.projections.times import rfc3339
+
+_KINDS = (
+    *("Pod", "Node", "Namespace", "Event"),
+    *("PersistentVolumeClaim", "PersistentVolume", "StorageClass", "CSINode", "VolumeAttachment"),
+)
+
+
+@click.command()
+@click.argument("pod", nargs=-1, metavar="[POD]")
+@click.option("-l", "--selector", default="", metavar="SELECTOR", help="Only Pods with these labels.")
+@click.option("--nodes", is_flag=True, help="Also show which checks each node fails.")
+@where_options
+@output_option
+def why(pod: tuple[str, ...], selector: str, nodes: bool, where: Where, output: str) -> None:
+    """Say why a Pod is Pending, and what would fix it. It only reads.
+
+    POD is NAME, pod/NAME, NAMESPACE/NAME, or an owner such as deploy/NAME, sts/NAME, ds/NAME or job/NAME.
+    Without it, every Pending Pod is explained, grouped by cause.
+    """
+    target = parse_target(pod, selector)
+    if target.namespace:
+        namespace = valid_namespace(click.get_current_context(), click.Argument(["pod"]), target.namespace)
+        where = replace(where, namespace=namespace, all_namespaces=False)
+    with collector_paused():
+        moment = load_moment(where, _KINDS)
+        _require_pods(moment)
+        target = replace(target, namespace=moment.namespace)
+        pods = sorted(filter(target.matches, moment.state.cluster.all(Pod)), key=lambda found: found.ref)
+        pending = list(filter(is_pending, pods))
+        earlier = [] if pending else _spells(target, where, moment)
+        if not pods and not earlier and (target.name or target.selector):
+            raise not_found(target, moment)
+        # The Pods of one namespace do not show how full a node is.
+        unseen = {*moment.missing, *({"Pod"} & moment.narrowed.keys())}
+        diagnoser = Diagnoser(moment.state.cluster, moment.now, unseen)
+        diagnoses = [diagnoser.diagnose(found) for found in (pods if target.is_one_pod else pending)]
+    if output == "json":
+        groups = [[diagnosis.pod for diagnosis in group] for group in grouped(diagnoses)]
+        view = {"forbidden": moment.forbidden, "cluster_role": _missing_role(moment), "stale": _stale(moment)}
+        print_json({"at": moment.now, "pods": diagnoses, "groups": groups, "earlier": earlier, **view})
+        return
+    _print_diagnoses(diagnoses, target, moment, nodes=nodes)
+    _print_spells(earlier)
+    _print_blind_spots(diagnoses, moment)
+
+
+def _require_pods(moment: Moment) -> None:
+    if "Pod" in moment.forbidden:
+        raise FleetlogError(
+            f"Listing Pods is forbidden {scope(moment.namespace)}.",
+            f"Choose another namespace with -n, or ask for this role:\n{_missing_role(moment)}",
+        )
+    if "Pod" in moment.missing and moment.origin == "dump":
+        raise FleetlogError("The input holds no Pods.", f"Add them with another -f: {dump_command(['Pod'])}")
+
+
+def _spells(target: Target, where: Where, moment: Moment) -> list[Spell]:
+    if moment.origin != "log" or not _can_be_read_again(where.files[0]):
+        return []
+    with open_source(*where.files) as source:
+        return longest_spells(target, source.entries())
+
+
+def _can_be_read_again(file: str) -> bool:
+    return file != "-" and not Path(file).is_fifo()
+
+
+def _print_diagnoses(diagnoses: list[Diagnosis], target: Target, moment: Moment, *, nodes: bool) -> None:
+    if moment.origin == "log":
+        print_line(f"As of {rfc3339(moment.now)}")
+    groups = grouped(diagnoses)
+    if not groups:
+        subject = f"of {target.kind} {target.name} " if target.name else ""
+        subject = f"called {target.name} " if target.is_one_pod else subject
+        print_line(f"No Pod {subject}{scope(target.namespace)} is Pending.")
+    if len(groups) > 1:
+        print_line(f"{counted(len(diagnoses), 'Pod')}, in {len(groups)} groups by cause.")
+    for group in groups:
+        if len(groups) > 1:
+            print_line()
+        print_group(group, moment.now, nodes=nodes)
+
+
+def _print_spells(spells: list[Spell]) -> None:
+    if spells:
+        print_line()
+        print_line("Pending at other times, longest first:")
+    for spell in spells:
+        print_line(f"  {spell.pod} was {spell.stage} from {rfc3339(spell.start)} to {rfc3339(spell.end)}.")
+        print_line(f"    Ask with: --at {spell.at}")
+
+
+def _print_blind_spots(diagnoses: list[Diagnosis], moment: Moment) -> None:
+    hidden = {kind: what for diagnosis in diagnoses for kind, what in diagnosis.hidden.items()}
+    role = _missing_role(moment) if hidden or (moment.narrowed and not moment.namespace) else None
+    stale = _stale(moment)
+    if hidden or role or stale:
+        print_line()
+    for kind, what in sorted(hidden.items()):
+        state = "forbidden" if kind in moment.forbidden else "not in the input"
+        state = "forbidden in other namespaces" if kind in moment.narrowed else state
+        print_wrapped(f"{kind} objects are {state}, which hides {what}.")
+    if stale:
+        print_wrapped(f"Not being watched at this time, and so perhaps stale: {', '.join(stale)}.")
+    if hidden and moment.origin == "dump":
+        print_line(f"If there are any, add them with another -f: {dump_command(sorted(hidden))}")
+    if role:
+        for namespace in set(moment.narrowed.values()):
+            print_line(f"Only namespace {namespace} could be read.")
+        print_line("For a full answer, ask for this role:")
+        for line in ("", *role.splitlines()):
+            print_line(line)
+
+
+def _missing_role(moment: Moment) -> str | None:
+    denied = [*moment.forbidden, *moment.narrowed]
+    return cluster_role(denied) if denied else None
+
+
+def _stale(moment: Moment) -> list[str]:
+    feeds = moment.state.feeds
+    return [kind for kind in _KINDS if kind not in moment.missing and feeds[kind].broken_by]

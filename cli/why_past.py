@@ -1,0 +1,61 @@
+"""When, in a log, the Pods that were asked about were Pending."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+
+from msgspec import Struct
+
+from fleetlog.cli.why_target import Target, is_pending
+from fleetlog.eventlog.objects import Pod, Ref
+from fleetlog.eventlog.records import Checkpoint, Deleted, Entry, Observed
+from fleetlog.projections.state import State
+from fleetlog.projections.times import rfc3339, round_down
+
+_OFFERED = 3
+
+
+class Spell(Struct, frozen=True):
+    pod: str
+    stage: str
+    start: datetime
+    end: datetime
+    at: str  # The middle, for --at. At either end the cause may be yet to come, or gone.
+
+
+def longest_spells(target: Target, entries: Iterable[Entry]) -> list[Spell]:
+    spells = (spell for spell in _spells(target, entries) if spell.end > spell.start)
+    return sorted(spells, key=lambda spell: spell.start - spell.end)[:_OFFERED]
+
+
+def _spells(target: Target, entries: Iterable[Entry]) -> Iterator[Spell]:
+    state = State()
+    begun: dict[Ref, tuple[tuple[str, str], datetime]] = {}
+    for entry in entries:
+        state.apply(entry)
+        for ref in _touched(entry, state, begun):
+            pod = state.cluster.get(Pod, ref.namespace, ref.name)
+            life = None
+            if pod and is_pending(pod) and target.matches(pod):
+                life = pod.metadata.uid, "unstarted" if pod.spec.node_name else "unscheduled"
+            if ref in begun and begun[ref][0] != life:
+                (_, stage), start = begun.pop(ref)
+                yield _spell(ref, stage, start, entry.at)
+            if life:
+                begun.setdefault(ref, (life, entry.at))
+    for ref, ((_, stage), start) in begun.items():
+        yield _spell(ref, stage, start, state.at or start)
+
+
+def _touched(entry: Entry, state: State, pending: Iterable[Ref]) -> list[Ref]:
+    match entry.record:
+        case Checkpoint():
+            return [*state.cluster.refs("Pod"), *pending]
+        case Observed(object=Pod(ref=ref)) | Deleted(ref=Ref(kind="Pod") as ref):
+            return [ref]
+    return []
+
+
+def _spell(ref: Ref, stage: str, start: datetime, end: datetime) -> Spell:
+    middle = start + (end - start) / 2
+    at = rfc3339(middle) if round_down(middle) >= start else middle.isoformat().replace("+00:00", "Z")
+    return Spell(f"{ref.namespace}/{ref.name}", stage, start, end, at)
