@@ -14,6 +14,7 @@ from fleetlog.cli.retention_options import retention_options
 from fleetlog.cli.run_endpoints import endpoint_options, endpoints
 from fleetlog.cli.run_logging import FORMATS, log_to_stderr
 from fleetlog.cli.run_takeover import Once, print_takeover
+from fleetlog.eventlog.capture.api import Api
 from fleetlog.eventlog.capture.probes import HttpProbes
 from fleetlog.eventlog.retention import Retention
 from fleetlog.eventlog.store import LogWriter
@@ -21,6 +22,7 @@ from fleetlog.reconciler.controller import Controller
 from fleetlog.reconciler.engine import REQUIRED_KINDS
 from fleetlog.reconciler.incidents import Incidents
 from fleetlog.reconciler.live.clock import SYSTEM_CLOCK
+from fleetlog.reconciler.live.election import Election, lease_namespaces
 from fleetlog.reconciler.live.endpoints import Address
 from fleetlog.reconciler.live.lease import Lease, new_identity
 from fleetlog.reconciler.live.loop import Loop
@@ -168,9 +170,7 @@ def run(
 
     api = connect(kubeconfig, context)
     check_cluster(api, namespaces[0] if namespaces else "")
-    lease = None if dry_run else Lease(api, operator_namespace, new_identity(), SYSTEM_CLOCK)
-    if lease:
-        lease.check_access()
+    election = None if dry_run else _election(api, lease_namespaces(operator_namespace, namespaces))
 
     monitor = Monitor(SYSTEM_CLOCK, REQUIRED_KINDS)
     retention = Retention(retention_size, retention_age)
@@ -182,15 +182,23 @@ def run(
         controller = Controller(writer, settings, SYSTEM_CLOCK.now())
         monitor.attach(controller, writer.size_bytes)
         core = Once(controller) if once else controller
-        loop = Loop(core, api, HttpProbes(api), lease, SYSTEM_CLOCK, monitor, namespaces)
+        loop = Loop(core, api, HttpProbes(api), election, SYSTEM_CLOCK, monitor, namespaces)
         if isinstance(core, Once):
             core.when_done = loop.stop
         _stop_on_signal(loop)
-        logger.info("Started as %s, logging to %s.", lease.identity if lease else "a dry run", log)
+        logger.info("Started as %s, logging to %s.", election.identity if election else "a dry run", log)
         loop.run()
     logger.info("Stopped.")
     if once:
         print_takeover(controller.engine)
+
+
+def _election(api: Api, namespaces: list[str]) -> Election:
+    identity = new_identity()
+    leases = [Lease(api, namespace, identity, SYSTEM_CLOCK) for namespace in namespaces]
+    for lease in leases:
+        lease.check_access()
+    return Election(leases)
 
 
 def _warn_about(settings: Settings, namespaces: list[str]) -> None:

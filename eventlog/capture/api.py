@@ -81,6 +81,10 @@ class NoReply(FleetlogError):
     """No whole answer came. The request may have taken effect all the same."""
 
 
+class NotSent(NoReply):
+    """The request was held back, or stopped before the API server could act on it."""
+
+
 class Silent(NoReply):
     """The connection stayed open, and nothing came in time."""
 

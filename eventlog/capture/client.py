@@ -1,36 +1,54 @@
-"""The real API server, through the `kubernetes` package's credentials and transport, not its models."""
+"""The real API server. Each request waits its turn, takes the current credential, and is sent once."""
 
+import logging
+import ssl
 import time
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
+from functools import lru_cache, partial
 from importlib.metadata import version
 from typing import Any
+from urllib.parse import urlencode
 
 import msgspec
 import urllib3
-from kubernetes.client import ApiClient
-from kubernetes.client.exceptions import ApiException
 
-from fleetlog.eventlog.capture.api import TIMEOUT_SECONDS, Method, NoReply, Query, Reply, Silent
+from fleetlog.eventlog.capture.api import (
+    TIMEOUT_SECONDS,
+    Method,
+    NoReply,
+    NotSent,
+    Query,
+    Refused,
+    Reply,
+    Silent,
+    Status,
+)
 from fleetlog.eventlog.capture.bounded import cut_off_at
-from fleetlog.eventlog.capture.kubeconfig import load_configuration
+from fleetlog.eventlog.capture.credentials import Credential, Credentials
+from fleetlog.eventlog.capture.kubeconfig import load_access
+from fleetlog.eventlog.capture.sending import Terms, current_terms, sending
+from fleetlog.eventlog.capture.throttle import Throttle
+from fleetlog.eventlog.capture.transport import CHECK_CERTIFICATES, failure_of_proxy, open_pool
 
 CONNECT_SECONDS = 5.0
-# Each watch and each worker holds one. They are opened on demand.
-MAX_CONNECTIONS = 64
+_CHECK_CONNECTION = "Check that the cluster is up (`kubectl version`), or pick another with --context."
+
+# It warns of each surplus connection that it closes after a burst.
+logging.getLogger("urllib3.connectionpool").setLevel(logging.ERROR)
 
 
 class Client:
     """An `Api` that any thread may use."""
 
     def __init__(self, kubeconfig: str | None = None, context: str | None = None) -> None:
-        configuration = load_configuration(kubeconfig, context)
-        configuration.retries = False  # Or a DELETE whose reply is lost is sent again.
-        configuration.keep_alive = True
-        configuration.connection_pool_maxsize = MAX_CONNECTIONS
-        self.server: str = configuration.host
-        self._client = ApiClient(configuration)
-        self._client.user_agent = f"fleetlog/{version('fleetlog')}"
+        access = load_access(kubeconfig, context)
+        self.server = access.endpoint.server
+        self._credentials = Credentials(access.fetch_credential, time.monotonic)
+        self._pool_for = lru_cache(maxsize=1)(partial(open_pool, access.endpoint))
+        self._throttle = Throttle(time.monotonic)
+        self._headers = {"Accept": "application/json", "User-Agent": f"fleetlog/{version('fleetlog')}"}
+        self._pool_for(self._credentials.current().certificate)
 
     def request(
         self,
@@ -51,6 +69,7 @@ class Client:
         """For an API that the server only relays. Reads at most one byte past `max_bytes`."""
         deadline = time.monotonic() + seconds
         with (
+            sending(Terms("sample")),
             self._exchange("GET", path, {}, {}, None, seconds) as response,
             cut_off_at(deadline, response.shutdown),
         ):
@@ -60,12 +79,12 @@ class Client:
         with self._exchange("GET", path, query, {}, None, timeout_seconds) as response:
             if response.status != 200:
                 Reply(response.status, response.data).accepted()
-            partial = b""
+            unfinished = b""
             for chunk in response.stream(None, decode_content=True):
-                *lines, partial = (partial + chunk).split(b"\n")
+                *lines, unfinished = (unfinished + chunk).split(b"\n")
                 yield from lines
-            if partial:
-                yield partial
+            if unfinished:
+                yield unfinished
 
     @contextmanager
     def _exchange(
@@ -77,39 +96,60 @@ class Client:
         body: dict[str, Any] | None,
         timeout_seconds: float,
     ) -> Iterator[urllib3.BaseHTTPResponse]:
-        try:
-            _, url, headers, _, _ = self._client.param_serialize(
+        def send(credential: Credential) -> urllib3.BaseHTTPResponse:
+            authorization = {"Authorization": credential.authorization} if credential.authorization else {}
+            return self._pool_for(credential.certificate).urlopen(
                 method,
-                path,
-                query_params=list(query.items()),
-                header_params={"Accept": "application/json", **headers},
-                auth_settings=["BearerToken"],
+                f"{self.server}{path}?{urlencode(query)}".removesuffix("?"),
+                body=None if body is None else msgspec.json.encode(body),
+                headers=self._headers | headers | authorization,
+                timeout=urllib3.Timeout(connect=min(CONNECT_SECONDS, timeout_seconds), read=timeout_seconds),
+                redirect=False,
+                preload_content=False,
             )
-            timeouts = (min(CONNECT_SECONDS, timeout_seconds), timeout_seconds)
-            response = self._client.call_api(
-                method, url, headers, msgspec.to_builtins(body), _request_timeout=timeouts
-            ).response
+
+        time.sleep(self._throttle.book(current_terms().lane, path, timeout_seconds))
+        with self._naming_failures():
+            response = send(credential := self._credentials.current())
+            if response.status == 401:
+                _close(response)
+                renewed = self._credentials.replace(credential)
+                if method == "GET" and renewed.proof != credential.proof:  # A write is never repeated.
+                    response = send(credential := renewed)
             try:
+                if response.status == 401:
+                    raise Refused(401, Status(401, "Unauthorized", credential.rejection()))
+                if response.status == 429 or response.status >= 500:
+                    self._throttle.hold(path, response.headers.get("Retry-After", ""))
                 yield response
             finally:
-                # A body that was read to its end has already given its connection back.
-                response.close()
-                response.release_conn()
+                _close(response)
+
+    @contextmanager
+    def _naming_failures(self) -> Iterator[None]:
+        try:
+            yield
         except urllib3.exceptions.ReadTimeoutError as error:
             raise Silent(f"{self.server} did not answer in time.", _CHECK_CONNECTION) from error
         except urllib3.exceptions.ProtocolError as error:
             raise NoReply(f"The connection to {self.server} broke.", _CHECK_CONNECTION) from error
-        except (ApiException, urllib3.exceptions.SSLError) as error:
-            # The package raises its own exception only to wrap a TLS failure.
-            raise NoReply(
-                f"The TLS connection to {self.server} failed: {_root_cause(error)}",
-                "Check the certificate authority, the client certificate and the server in the kubeconfig.",
-            ) from error
         except (urllib3.exceptions.HTTPError, OSError) as error:
-            raise NoReply(f"No reply from {self.server}: {_root_cause(error)}", _CHECK_CONNECTION) from error
+            cause = _root_cause(error)
+            if isinstance(error, urllib3.exceptions.ProxyError):
+                raise failure_of_proxy(cause) from error
+            if isinstance(cause, ssl.SSLCertVerificationError):
+                problem = f"The certificate of {self.server} is not trusted: {cause.verify_message}"
+                raise NotSent(problem, CHECK_CERTIFICATES) from error
+            if isinstance(cause, ssl.SSLError):
+                problem = f"The TLS connection to {self.server} failed: {cause}"
+                raise NoReply(problem, CHECK_CERTIFICATES) from error
+            raise NoReply(f"No reply from {self.server}: {cause}", _CHECK_CONNECTION) from error
 
 
-_CHECK_CONNECTION = "Check that the cluster is up (`kubectl version`), or pick another with --context."
+def _close(response: urllib3.BaseHTTPResponse) -> None:
+    # A body that was read to its end has already given its connection back.
+    response.close()
+    response.release_conn()
 
 
 def _root_cause(error: BaseException) -> BaseException:

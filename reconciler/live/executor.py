@@ -5,12 +5,14 @@ It never retries. What follows a failure is the rules' to decide, from the outco
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 
 from msgspec import Struct
 
 from fleetlog.eventlog.actions import Action, Announce, Confirm, Create, Delete, Patch, Sample, WriteStatus
 from fleetlog.eventlog.capture import reads
-from fleetlog.eventlog.capture.api import API_FAILURES, Api, ApiFailure, NoReply, Refused, Reply
+from fleetlog.eventlog.capture.api import API_FAILURES, Api, ApiFailure, NoReply, NotSent, Refused, Reply
+from fleetlog.eventlog.capture.sending import Lane, Terms, sending
 from fleetlog.eventlog.capture.sightings import Sighting
 from fleetlog.eventlog.objects import Object, Ref, names
 from fleetlog.eventlog.objects.decode import Undecodable, decode_object
@@ -57,27 +59,41 @@ class Executor:
         Once the term is over nothing more is tried: the record of the lost Lease closes the rest.
         """
         patched: dict[Ref, str] = {}  # The version that this decision's last patch of each object left.
+        # What must fit into the life of a re-read does not queue behind other fleets' routine writes.
+        timed = any(isinstance(action, Confirm) or _destructive(action) for action in decided.actions)
+        lane: Lane = "urgent" if timed else "write"
         for index, action in enumerate(decided.actions):
             if not self._leading():
                 return
-            if isinstance(action, Confirm):
-                result = self._confirm(action, decided.fleet, position)
-            elif isinstance(action, Announce):
-                result = self._announce(action)
-            elif isinstance(action, Sample):
-                self._sample(action)
-                result = _Result("done")
-            elif _destructive(action) and not self._fresh(decided.fleet):
-                result = _Result("refused", detail=f"not sent: no re-read in the last {FRESH_SECONDS:g} s")
-            else:
-                result = self._write(action, patched, position)
+            with sending(Terms(lane, partial(self._check, action, decided.fleet))):
+                result = self._try(action, decided.fleet, patched, position)
             acted = Acted(decided.fleet, position, index, result.outcome, result.code, result.detail)
             yield [*result.sightings, acted]
             if result.outcome != "done" and not isinstance(action, Announce):
                 return
 
-    def _fresh(self, fleet: str) -> bool:
-        return self._clock.monotonic() <= self._fresh_until.get(fleet, float("-inf"))
+    def _try(self, action: Action, fleet: str, patched: dict[Ref, str], position: int) -> _Result:
+        try:
+            self._check(action, fleet)
+        except NotSent as failure:
+            return _failed(failure)
+        match action:
+            case Confirm():
+                return self._confirm(action, fleet, position)
+            case Announce():
+                return self._announce(action)
+            case Sample():
+                self._sample(action)
+                return _Result("done")
+            case _:
+                return self._write(action, patched, position)
+
+    def _check(self, action: Action, fleet: str) -> None:
+        """The client checks again after all of its waits: for its turn, a token and a connection."""
+        if not self._leading():
+            raise NotSent("not sent: the Lease was lost", "Its next holder decides again.")
+        if _destructive(action) and self._clock.monotonic() > self._fresh_until.get(fleet, float("-inf")):
+            raise NotSent(f"not sent: no re-read in the last {FRESH_SECONDS:g} s", "It is decided again.")
 
     def _confirm(self, action: Confirm, fleet: str, position: int) -> _Result:
         fresh_until = self._clock.monotonic() + FRESH_SECONDS
@@ -131,7 +147,7 @@ class Executor:
         return reply
 
     def _look_up(self, target: Ref, position: int) -> list[Sighting]:
-        with suppress(*API_FAILURES):  # The watch will tell.
+        with suppress(*API_FAILURES), sending(Terms()):  # The watch will tell.
             return [reads.lookup(self._api, target, position)]
         return []
 
@@ -157,7 +173,7 @@ def _failed(failure: ApiFailure) -> _Result:
             return _Result("conflict", failure.code, failure.message)
         case Refused():
             return _Result("unknown" if failure.code >= 500 else "refused", failure.code, failure.message)
+        case NotSent() | Undecodable():
+            return _Result("refused", detail=failure.cause)
         case NoReply():
             return _Result("unknown", detail=failure.cause)
-        case Undecodable():
-            return _Result("refused", detail=failure.cause)

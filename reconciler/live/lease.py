@@ -13,6 +13,7 @@ from typing import Any
 from msgspec import Struct, to_builtins
 
 from fleetlog.eventlog.capture.api import Api, Method, Query, Refused, Reply
+from fleetlog.eventlog.capture.sending import Terms, sending
 from fleetlog.eventlog.errors import FleetlogError
 from fleetlog.eventlog.objects.decode import decode
 from fleetlog.reconciler.live.clock import Clock, micro_time
@@ -52,7 +53,7 @@ class Lease:
     def __init__(self, api: Api, namespace: str, identity: str, clock: Clock) -> None:
         self.identity = identity
         self._api = api
-        self._namespace = namespace
+        self.namespace = namespace
         self._clock = clock
         self._seen = _Spec()
         self._seen_since = 0.0
@@ -81,16 +82,17 @@ class Lease:
             except Refused as refusal:
                 if refusal.code == 403:
                     raise LeaseUnavailable(
-                        f"Cannot use the Lease {self._namespace}/{NAME}: {refusal.message}",
-                        f"Grant get, create and update on leases in the namespace {self._namespace}.",
+                        f"Cannot use the Lease {self.namespace}/{NAME}: {refusal.message}",
+                        f"Grant get, create and update on leases in the namespace {self.namespace}.",
                     ) from refusal
                 if refusal.code == 404 and method == "POST":
                     raise LeaseUnavailable(
-                        f"The namespace {self._namespace}, which holds the Lease, does not exist.",
-                        f"Run `kubectl create namespace {self._namespace}`, or pass --operator-namespace.",
+                        f"The namespace {self.namespace}, which holds the Lease, does not exist.",
+                        f"Run `kubectl create namespace {self.namespace}`, or check --operator-namespace "
+                        "and --watch-namespace.",
                     ) from refusal
 
-    def contend(self) -> None:
+    def contend(self, may_take: bool = True) -> None:
         """Try once to take or renew the Lease. A failed request raises, and the term runs out by itself."""
         stored = self._read()
         # A Lease that was deleted under its holder still has to run out.
@@ -98,9 +100,12 @@ class Lease:
             self._seen, self._seen_since = stored.spec, self._clock.monotonic()
         seen, ours = self._seen, self.holder == self.identity
         if self.holder and not ours:
-            self._stop_acting()
+            self.stop_acting()
             if self._clock.monotonic() < self._seen_since + seen.lease_duration_seconds:
                 return
+        if not may_take:
+            self.stop_acting()
+            return
 
         sent, now = self._clock.monotonic(), micro_time(self._clock.now())
         transitions = seen.lease_transitions + (not ours) if stored else 0
@@ -114,13 +119,13 @@ class Lease:
 
     def release(self) -> None:
         """Let a successor in at once. Call this only when no action is on its way."""
-        self._stop_acting()
+        self.stop_acting()
         stored = self._read()
         if stored is not None and stored.spec.holder_identity == self.identity:
             now = micro_time(self._clock.now())
             self._write(stored, _Spec("", 1, now, now, stored.spec.lease_transitions))
 
-    def _stop_acting(self) -> None:
+    def stop_acting(self) -> None:
         with self._lock:
             self._acting_until = float("-inf")
 
@@ -138,6 +143,7 @@ class Lease:
         return True
 
     def _send(self, method: Method, body: dict[str, Any] | None = None, query: Query | None = None) -> Reply:
-        leases = f"/apis/coordination.k8s.io/v1/namespaces/{self._namespace}/leases"
+        leases = f"/apis/coordination.k8s.io/v1/namespaces/{self.namespace}/leases"
         path = leases if method == "POST" else f"{leases}/{NAME}"
-        return self._api.request(method, path, query, body, REQUEST_SECONDS)
+        with sending(Terms("lease")):
+            return self._api.request(method, path, query, body, REQUEST_SECONDS)

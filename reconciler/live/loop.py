@@ -13,32 +13,33 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
-from queue import Empty, Queue, SimpleQueue
+from queue import Empty, Queue
 from typing import Protocol
 
 from msgspec import Struct
 
-from fleetlog.eventlog.capture.api import API_FAILURES, Api
+from fleetlog.eventlog.capture.api import Api
 from fleetlog.eventlog.capture.feed import Feed
 from fleetlog.eventlog.capture.load import Probes
 from fleetlog.eventlog.capture.sightings import Sighting
 from fleetlog.eventlog.objects.kinds import KINDS, Kind
 from fleetlog.eventlog.records import Acted, Decided, Leadership
 from fleetlog.reconciler.live.clock import Clock, StepDetector
+from fleetlog.reconciler.live.election import Election
 from fleetlog.reconciler.live.executor import Executor
 from fleetlog.reconciler.live.following import follow
-from fleetlog.reconciler.live.lease import RETRY_SECONDS, Lease
 from fleetlog.reconciler.live.monitor import Monitor
 from fleetlog.reconciler.live.narration import Narrator
 from fleetlog.reconciler.live.sampler import Sampler
 from fleetlog.reconciler.live.scope import JoinedFeed
+from fleetlog.reconciler.live.workers import Workers
 
 logger = logging.getLogger(__name__)
 
-WORKERS = 16
 INBOX_BATCHES = 1000  # When it is full the feeds stop reading, and the API server holds the rest.
 STEP_BATCHES = 100
 POLL_SECONDS = 0.25  # How soon a stop request or a dead thread is noticed.
+FINISH_SECONDS = 20.0  # Of the 30 that Kubernetes allows a Pod to stop.
 
 
 class Core(Protocol):
@@ -62,19 +63,13 @@ class _Term(Struct, frozen=True):
     number: int | None
 
 
-class _Job(Struct, frozen=True):
-    executor: Executor
-    position: int
-    decided: Decided
-
-
 class Loop:
     def __init__(
         self,
         core: Core,
         api: Api,
         probes: Probes,
-        lease: Lease | None,
+        election: Election | None,
         clock: Clock,
         monitor: Monitor | None = None,
         namespaces: Sequence[str] = (),
@@ -82,20 +77,21 @@ class Loop:
         """Without a Lease there is never an executor, so nothing can be written: that is a dry run."""
         self._core = core
         self._api = api
-        self._lease = lease
+        self._election = election
         self._clock = clock
         self._monitor = monitor or Monitor(clock)
-        self._monitor.leading = lambda: lease is not None and lease.term() is not None
+        self._monitor.leading = lambda: election is not None and election.term() is not None
         self._namespaces = namespaces  # Empty is all of them.
         self._wall = StepDetector(clock)
         self._narrator = Narrator()
         self._inbox: Queue[Sequence[Sighting] | _Term] = Queue(INBOX_BATCHES)
-        self._jobs: SimpleQueue[_Job | None] = SimpleQueue()  # At most one for each fleet and term.
+        self._workers = Workers(self._spawn, self._acted)
         self._executor: Executor | None = None  # Of the term that the core believes it is in.
         self._sampler = Sampler(api, probes, clock, lambda sampled: self._inbox.put([sampled]))
         self._stop_requested = False
         self._winding_down = threading.Event()  # Read nothing more, and begin no decision.
         self._ended = threading.Event()  # Send nothing more.
+        self._send_until = float("inf")
         self._death: tuple[str, BaseException] | None = None
 
     def stop(self) -> None:
@@ -107,30 +103,24 @@ class Loop:
         try:
             for kind in KINDS.values():
                 self._start_feeds(kind)
-            electors = [self._spawn("Lease", partial(self._contend, self._lease))] if self._lease else []
-            workers = [self._spawn("worker", self._work) for _ in range(WORKERS)]
+            electors = [self._spawn("Lease", partial(self._elect, self._election))] if self._election else []
             while not self._stop_requested:
                 self._step(self._receive(self._seconds_to_wait()))
-            self._finish(workers)
+            self._finish()
         finally:
             self._winding_down.set()
             self._ended.set()
             self._sampler.close()
         self._receive_until_done(electors)
-        if self._lease is None:
-            return
-        try:
-            self._lease.release()
-        except API_FAILURES as failure:
-            logger.warning("The Lease was not released, and will expire. %s", failure.cause)
+        if self._election:
+            self._election.release()
 
-    def _finish(self, workers: list[threading.Thread]) -> None:
-        logger.info("Stopping: finishing the decisions that are under way.")
+    def _finish(self) -> None:
         self._winding_down.set()
-        for _ in workers:
-            self._jobs.put(None)
+        self._send_until = self._clock.monotonic() + FINISH_SECONDS
+        logger.info("Stopping: finishing the decisions that are under way.")
         # The outcomes and the end of the term go in one step, so that they prompt no new decision.
-        self._step(self._receive_until_done(workers) + self._enter(None))
+        self._step(self._receive_until_done(self._workers.threads) + self._enter(None))
 
     def _step(self, sightings: list[Sighting]) -> None:
         now, jump = self._wall.read()
@@ -149,13 +139,12 @@ class Loop:
         for sighting in sightings:
             self._narrator.saw(sighting)
         for position, decided in decisions:
-            self._narrator.decided(position, decided)
-            if decided.actions:
-                assert self._executor is not None, "only a leader decides"
-                self._jobs.put(_Job(self._executor, position, decided))
+            self._narrator.decided(position, decided, self._monitor.state)
+        if decisions and self._executor:
+            self._workers.start(self._executor, decisions, unless=self._winding_down)
 
     def _next_wake(self) -> datetime | None:
-        has_work = self._executor or self._lease is None or self._core.unwritable
+        has_work = self._executor or self._election is None or self._core.unwritable
         return self._core.next_wake if has_work else None
 
     def _seconds_to_wait(self) -> float:
@@ -185,15 +174,16 @@ class Loop:
     def _enter(self, term: int | None) -> list[Sighting]:
         """End the present term, if any, and begin the given one."""
         ended: list[Sighting] = [Leadership(held=False)] if self._executor else []
-        lease = self._lease
-        if term is None or lease is None:
+        election = self._election
+        if term is None or election is None:
             self._executor = None
             return ended
 
         def leading() -> bool:
-            return lease.term() == term and not self._ended.is_set()
+            in_time = not self._ended.is_set() and self._clock.monotonic() < self._send_until
+            return in_time and election.term() == term
 
-        self._executor = Executor(self._api, self._clock, lease.identity, leading, self._sampler.submit)
+        self._executor = Executor(self._api, self._clock, election.identity, leading, self._sampler.submit)
         return [*ended, Leadership(held=True)]
 
     def _spawn(self, name: str, work: Callable[[], None]) -> threading.Thread:
@@ -216,27 +206,10 @@ class Loop:
             deliver = partial(joined.receive, namespace)
             self._spawn(f"{kind.name} feed", partial(follow, feed, deliver, self._winding_down))
 
-    def _contend(self, lease: Lease) -> None:
-        term, standing = None, ""
-        while not self._ended.is_set():
-            before = standing
-            try:
-                lease.contend()
-                rival = lease.holder not in ("", lease.identity)
-                standing = f"Following: {lease.holder} holds the Lease." if rival else ""
-            except API_FAILURES as failure:
-                standing = f"Cannot take or renew the Lease. {failure.cause}"
-            if standing not in ("", before):
-                logger.info("%s", standing)
-            if (current := lease.term()) != term:
-                term = current
-                self._inbox.put(_Term(term))
-            self._ended.wait(RETRY_SECONDS)
+    def _elect(self, election: Election) -> None:
+        election.run(self._monitor.vitals.unfit, lambda term: self._inbox.put(_Term(term)), self._ended)
 
-    def _work(self) -> None:
-        while (job := self._jobs.get()) and not self._winding_down.is_set():
-            for batch in job.executor.execute(job.position, job.decided):
-                self._inbox.put(batch)
-                if isinstance(acted := batch[-1], Acted):
-                    self._narrator.acted(job.decided, acted)
-                    self._monitor.acted(job.decided.actions[acted.action], acted.outcome)
+    def _acted(self, decided: Decided, batch: Sequence[Sighting], acted: Acted) -> None:
+        self._inbox.put(batch)
+        self._narrator.acted(decided, acted)
+        self._monitor.acted(decided.actions[acted.action], acted.outcome)

@@ -10,8 +10,10 @@ from prometheus_client.core import GaugeMetricFamily
 from fleetlog.eventlog.actions import Action, type_of
 from fleetlog.eventlog.capture.sightings import Sighting
 from fleetlog.eventlog.records import Outcome
+from fleetlog.projections.state import State
 from fleetlog.reconciler.controller import Controller
 from fleetlog.reconciler.live.clock import Clock
+from fleetlog.reconciler.live.gauges import Reported, fleet_gauges, reported_fleets
 from fleetlog.reconciler.live.vitals import Vitals
 
 _SCRAPE_WAIT_SECONDS = 5.0
@@ -21,7 +23,7 @@ _DECISION_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1,
 class Monitor:
     def __init__(self, clock: Clock, required: Sequence[str] = ()) -> None:
         self.vitals = Vitals(clock.monotonic, required)
-        self.controller: Controller | None = None
+        self._controller: Controller | None = None
         self.leading: Callable[[], bool] = lambda: False
         self._log_size: Callable[[], int] = lambda: 0
         self._clock = clock
@@ -41,7 +43,12 @@ class Monitor:
 
     def attach(self, controller: Controller, log_size: Callable[[], int]) -> None:
         """The probes are answered from before the log is loaded, so these come later."""
-        self.controller, self._log_size = controller, log_size
+        self._controller, self._log_size = controller, log_size
+
+    @property
+    def state(self) -> State:
+        """For the loop's thread, or one that holds the lock."""
+        return self._controller.engine.state if self._controller else State()
 
     @contextmanager
     def stepping(self) -> Iterator[None]:
@@ -50,7 +57,7 @@ class Monitor:
             yield
 
     def beat(self, sightings: Iterable[Sighting]) -> None:
-        self.vitals.beat(sightings, getattr(self.controller, "unwritable", None))
+        self.vitals.beat(sightings, self._controller.unwritable if self._controller else None)
 
     def decided(self, seconds: float) -> None:
         self._decisions.observe(seconds)
@@ -68,3 +75,13 @@ class Monitor:
         for kind, age in sorted(self.vitals.feed_ages().items()):
             ages.add_metric([kind], age)
         yield ages
+        # Two replicas that both reported a fleet would double every sum.
+        yield from fleet_gauges(self._fleets() if leading else (), self._clock.now())
+
+    def _fleets(self) -> list[Reported]:
+        if not self._state_lock.acquire(timeout=_SCRAPE_WAIT_SECONDS):
+            return []  # The loop is stuck, which is when the other gauges matter most.
+        try:
+            return reported_fleets(self.state)
+        finally:
+            self._state_lock.release()

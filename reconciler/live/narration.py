@@ -1,10 +1,14 @@
 """The running controller's lines for people. The log has the whole story, at the positions named here."""
 
 import logging
+from collections.abc import Iterator
+from typing import Any
 
 from fleetlog.eventlog import actions
 from fleetlog.eventlog.capture.sightings import Sighting
 from fleetlog.eventlog.records import Acted, Alive, ClockStepped, Decided, Interrupted, Leadership, Listed
+from fleetlog.projections.disk import Disk, disk_of
+from fleetlog.projections.state import State
 
 logger = logging.getLogger(__name__)
 
@@ -13,7 +17,8 @@ class Narrator:
     def __init__(self) -> None:
         self._interrupted: set[str] = set()
 
-    def decided(self, position: int, decided: Decided) -> None:
+    def decided(self, position: int, decided: Decided, state: State) -> None:
+        """Before a deletion the line tells enough to find the disk again, even if the log is lost."""
         parts = [f"#{position} {decided.fleet} {decided.intent}"]
         if decided.rule:
             parts.append(f"({decided.rule})")
@@ -23,7 +28,20 @@ class Narrator:
             parts.append(f"[would {step.intent}: {', '.join(map(_name, step.actions))}]")
         if decided.reason:
             parts.append(f"{decided.reason}: {decided.message}")
-        logger.info("%s", " ".join(parts))
+        fields: dict[str, Any] = {
+            "position": position,
+            "fleet": decided.fleet,
+            "intent": decided.intent,
+            "rule": decided.rule,
+            "reason": decided.reason,
+            "actions": [_name(action) for action in decided.actions],
+        }
+        if decided.intent == "fail" or any(isinstance(action, actions.Delete) for action in decided.actions):
+            volumes = {disk.name: disk.volume for disk in _disks(decided, state) if disk.volume}
+            parts += [f"| {fact}: {value}" for fact, value in (decided.facts | volumes).items()]
+            fields["facts"] = decided.facts
+            fields["volumes"] = [{"claim": claim, "id": v.id, "zone": v.zone} for claim, v in volumes.items()]
+        logger.info("%s", " ".join(parts), extra={"fields": fields})
 
     def acted(self, decided: Decided, acted: Acted) -> None:
         if acted.outcome == "done":
@@ -32,7 +50,14 @@ class Narrator:
         level = logging.INFO if acted.outcome == "conflict" else logging.WARNING
         outcome = f"{acted.outcome} ({acted.code})" if acted.code else acted.outcome
         action = _name(decided.actions[acted.action])
-        logger.log(level, "#%d %s %s: %s: %s", acted.decision, acted.fleet, action, outcome, acted.detail)
+        fields = {
+            "position": acted.decision,
+            "fleet": acted.fleet,
+            "action": action,
+            "outcome": acted.outcome,
+        }
+        line = f"#{acted.decision} {acted.fleet} {action}: {outcome}: {acted.detail}"
+        logger.log(level, "%s", line, extra={"fields": fields})
 
     def saw(self, sighting: Sighting) -> None:
         match sighting:
@@ -46,6 +71,13 @@ class Narrator:
             case Alive(kind=kind) | Listed(kind=kind) if kind in self._interrupted:
                 self._interrupted.remove(kind)
                 logger.info("The %s feed is current again.", kind)
+
+
+def _disks(decided: Decided, state: State) -> Iterator[Disk]:
+    """Those of the claims and the members that the decision deletes."""
+    for target in (action.target for action in decided.actions if isinstance(action, actions.Delete)):
+        if claim := {"PersistentVolumeClaim": target.name, "Pod": f"data-{target.name}"}.get(target.kind):
+            yield disk_of(target.namespace, claim, state.cluster, state.vanished)
 
 
 def _name(action: actions.Action) -> str:

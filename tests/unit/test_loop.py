@@ -12,8 +12,10 @@ from fleetlog.eventlog.actions import Create
 from fleetlog.eventlog.capture.api import Reply
 from fleetlog.eventlog.objects import Ref
 from fleetlog.eventlog.records import Acted, ClockStepped, Decided, Leadership
+from fleetlog.reconciler.live import election
 from fleetlog.reconciler.live import loop as loop_module
 from fleetlog.reconciler.live.clock import StepDetector
+from fleetlog.reconciler.live.election import Election
 from fleetlog.reconciler.live.loop import Loop
 from tests.unit.virtual_time import VirtualTime
 
@@ -61,7 +63,7 @@ class World:
             self.proceed.wait(PATIENCE_SECONDS)
         return Reply(201, b'{"metadata": {"name": "x"}}')
 
-    def contend(self):
+    def contend(self, may_take):
         pass
 
     def term(self):
@@ -77,12 +79,12 @@ class World:
 @pytest.fixture(autouse=True)
 def _hurry(monkeypatch):
     monkeypatch.setattr(loop_module, "POLL_SECONDS", 0.01)
-    monkeypatch.setattr(loop_module, "RETRY_SECONDS", 0.01)
+    monkeypatch.setattr(election, "RETRY_SECONDS", 0.01)
 
 
 @contextmanager
 def running(world):
-    loop = Loop(world, world, world, world, world.time.clock)
+    loop = Loop(world, world, world, Election([world]), world.time.clock)
     with ThreadPoolExecutor() as pool:
         outcome = pool.submit(loop.run)
         try:
@@ -118,6 +120,24 @@ def test_a_slow_fleet_delays_no_other_and_is_finished_before_the_lease_is_releas
     assert "#0 n/a test [create Service/slow, create Service/after]" in caplog.text
 
 
+def test_however_many_fleets_hang_another_is_served():
+    world = World(*(decision(f"n/{number}", "slow") for number in range(200)), decision("n/last", "quick"))
+    with running(world):
+        wait_for(lambda: world.sent.count("slow") == 200 and world.seen(Acted))
+        assert world.seen(Acted) == [Acted("n/last", 200, 0, "done", 201)]
+
+
+def test_a_stop_that_takes_too_long_sends_nothing_more(caplog):
+    caplog.set_level("INFO")
+    world = World(decision("n/a", "slow", "after"))
+    with running(world) as loop:
+        wait_for(lambda: world.sent)
+        loop.stop()
+        wait_for(lambda: "Stopping" in caplog.text)
+        world.time.seconds += loop_module.FINISH_SECONDS
+    assert world.sent == ["slow"]
+
+
 def test_a_decision_does_not_outlive_its_term_even_if_the_lease_comes_back():
     world = World(decision("n/a", "slow", "after"))
     with running(world):
@@ -131,7 +151,7 @@ def test_a_decision_does_not_outlive_its_term_even_if_the_lease_comes_back():
 def test_a_dead_thread_ends_the_loop_and_leaves_the_lease_to_expire():
     world = World(decision("n/a", "fatal"))
     with pytest.raises(RuntimeError, match="worker thread died") as raised:
-        Loop(world, world, world, world, world.time.clock).run()
+        Loop(world, world, world, Election([world]), world.time.clock).run()
     assert isinstance(raised.value.__cause__, ZeroDivisionError)
     assert world.released_after is None
 

@@ -1,0 +1,91 @@
+"""A kubeconfig's exec plugin. The `kubernetes` package's runner has no timeout, and hides a failure."""
+
+import json
+import math
+import os
+import subprocess
+import sys
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from fleetlog.eventlog.capture.credentials import Credential, NoCredential, bearer
+
+TIMEOUT_SECONDS = 60.0
+RENEW_AT_SHARE_OF_LIFE = 0.8
+_MAX_COMPLAINT_LENGTH = 500
+
+
+class _Variable(Struct, frozen=True):
+    name: str
+    value: str
+
+
+class _Status(Struct, frozen=True, rename="camel"):
+    token: str = ""
+    client_certificate_data: str = ""
+    client_key_data: str = ""
+    expiration_timestamp: Annotated[datetime, Meta(tz=True)] | None = None
+
+
+class _Answer(Struct, frozen=True):
+    status: _Status
+
+
+class ExecPlugin(Struct, frozen=True, rename="camel"):
+    api_version: str
+    command: str
+    args: list[str] | None = None
+    env: list[_Variable] | None = None
+    install_hint: str = ""
+    interactive_mode: str = "IfAvailable"
+    provide_cluster_info: bool = False
+
+    def run(self, kubeconfig_directory: Path, cluster: dict[str, Any]) -> Credential:
+        try:
+            status = msgspec.json.decode(self._output(kubeconfig_directory, cluster), type=_Answer).status
+        except msgspec.DecodeError as error:
+            raise self._failed(f"printed no ExecCredential: {error}") from None
+        pair = (status.client_certificate_data, status.client_key_data)
+        if not (status.token or all(pair)):
+            raise self._failed("gave neither a token nor a certificate with its key")
+        end, origin = status.expiration_timestamp, f"the exec plugin {self.command}"
+        return Credential(
+            origin,
+            bearer(status.token, origin) if status.token else "",
+            "\n".join(pair).encode() if all(pair) else b"",
+            RENEW_AT_SHARE_OF_LIFE * (end - datetime.now(UTC)).total_seconds() if end else math.inf,
+        )
+
+    def _output(self, directory: Path, cluster: dict[str, Any]) -> bytes:
+        interactive = self.interactive_mode != "Never" and bool(sys.stdin) and sys.stdin.isatty()
+        spec = {"interactive": interactive} | ({"cluster": cluster} if self.provide_cluster_info else {})
+        info = {"apiVersion": self.api_version, "kind": "ExecCredential", "spec": spec}
+        variables = {variable.name: variable.value for variable in self.env or ()}
+        try:
+            done = subprocess.run(
+                [directory / self.command if os.sep in self.command else self.command, *(self.args or ())],
+                env=os.environ | variables | {"KUBERNETES_EXEC_INFO": json.dumps(info, default=str)},
+                stdin=None if interactive else subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=None if interactive else subprocess.PIPE,
+                timeout=None if interactive else TIMEOUT_SECONDS,  # A person may be logging in.
+                check=False,
+            )
+        except subprocess.TimeoutExpired:
+            raise self._failed(f"did not end in {TIMEOUT_SECONDS:g} s") from None
+        except (OSError, ValueError) as error:
+            raise self._failed(f"cannot be started: {error}", self.install_hint) from error
+        if done.returncode != 0:
+            complaint = (done.stderr or b"").decode(errors="replace").strip()[-_MAX_COMPLAINT_LENGTH:]
+            raise self._failed(f"exited with {done.returncode}{f': {complaint}' if complaint else ''}")
+        return done.stdout
+
+    def _failed(self, how: str, next_step: str = "") -> NoCredential:
+        return NoCredential(
+            f"The kubeconfig's exec plugin {self.command} {how.rstrip('.')}.",
+            next_step or "Log in again, and check that `kubectl version` works.",
+        )
