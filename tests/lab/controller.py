@@ -8,8 +8,8 @@ from typing import Self
 
 import yaml
 
+from tests.lab import chart
 from tests.lab.baseline import OPERATOR_NAMESPACE
-from tests.lab.credentials import CONTROLLER
 from tests.lab.errors import LabError
 from tests.lab.lab import Lab
 from tests.lab.objects import condition, name
@@ -41,13 +41,13 @@ def install_crds(lab: Lab) -> None:
 
 
 class Controller:
-    """`fleetlog run`. It can be stopped, killed and started again on the same log."""
+    """`fleetlog run`, with only the chart's rights. It can be stopped, killed and started again."""
 
     def __init__(self, lab: Lab, log: Path, time_scale: int = 1) -> None:
         self.log = log
         self.time_scale = time_scale
         self.flags: list[str] = []
-        self._kubeconfig = lab.plane.directory / f"{CONTROLLER}.kubeconfig"
+        self._kubeconfig = chart.grant(lab, chart.render())
 
     def __enter__(self) -> Self:
         self.start()

@@ -12,7 +12,7 @@ from typing import Self
 
 import urllib3
 
-from tests.lab import binaries
+from tests.lab import audit, binaries
 from tests.lab.api import Api, ApiError
 from tests.lab.credentials import ADMIN, HOST, write_credentials
 from tests.lab.errors import LabError
@@ -83,8 +83,8 @@ class ControlPlane:
             self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="fleetlog-lab-"))
         )
         self.kubeconfig = self.directory / f"{ADMIN}.kubeconfig"
-        etcd, peers = (f"http://{HOST}:{self._reserve_port()}" for _ in range(2))
-        port = self._reserve_port()
+        etcd, peers = (f"http://{HOST}:{self.reserve_port()}" for _ in range(2))
+        port = self.reserve_port()
         self.server = f"https://{HOST}:{port}"
         write_credentials(self.directory, self.server)
         self.api = Api(self.kubeconfig)
@@ -117,6 +117,7 @@ class ControlPlane:
             "--service-cluster-ip-range=10.96.0.0/16",
             f"--default-not-ready-toleration-seconds={EVICTION_SECONDS}",
             f"--default-unreachable-toleration-seconds={EVICTION_SECONDS}",
+            *audit.apiserver_flags(self.directory),
             *self._apiserver_flags,
         )
         self._wait_until_answered("kube-apiserver", lambda: self.api.request("GET", "/readyz"))
@@ -139,7 +140,7 @@ class ControlPlane:
     def _run(self, name: str, *flags: str) -> None:
         self.spawn(name, [self.bin / name, *flags])
 
-    def _reserve_port(self) -> int:
+    def reserve_port(self) -> int:
         """Hold a port without listening: the kernel offers it to nobody else, yet a server may take it."""
         holder = self._cleanup.enter_context(socket.socket())
         holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)

@@ -12,7 +12,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 HOST = "127.0.0.1"
 ADMIN = "admin"
-CONTROLLER = "fleetlog"  # An admin too, under a name that tells its requests apart.
+RELEASE = "fleetlog"
+CONTROLLER = f"system:serviceaccount:celld-system:{RELEASE}"  # The chart's account.
 AUTHORITY = x509.Name.from_rfc4514_string("CN=lab authority")
 SIGNS_CERTIFICATES = x509.KeyUsage(
     digital_signature=True,
@@ -28,7 +29,7 @@ SIGNS_CERTIFICATES = x509.KeyUsage(
 
 
 def write_credentials(directory: Path, server: str) -> None:
-    """Write ca.crt, tls.crt, tls.key, accounts.key, tokens.csv and USER.kubeconfig."""
+    """Write ca.crt, tls.crt, tls.key, accounts.key, tokens.csv and admin.kubeconfig."""
     authority_key, server_key, accounts_key = (ec.generate_private_key(ec.SECP256R1()) for _ in range(3))
     authority = (
         _certificate(AUTHORITY, authority_key, authority_key)
@@ -49,20 +50,18 @@ def write_credentials(directory: Path, server: str) -> None:
                 pem, serialization.PrivateFormat.TraditionalOpenSSL, serialization.NoEncryption()
             )
         )
-    tokens = {user: secrets.token_hex(16) for user in (ADMIN, CONTROLLER)}
-    rows = [f"{token},{user},{user},system:masters\n" for user, token in tokens.items()]
-    (directory / "tokens.csv").write_text("".join(rows))
+    token = secrets.token_hex(16)
+    (directory / "tokens.csv").write_text(f"{token},{ADMIN},{ADMIN},system:masters\n")
     cluster = {"server": server, "certificate-authority": str(directory / "ca.crt")}
-    for user, token in tokens.items():
-        kubeconfig = {
-            "apiVersion": "v1",
-            "kind": "Config",
-            "current-context": "lab",
-            "clusters": [{"name": "lab", "cluster": cluster}],
-            "users": [{"name": user, "user": {"token": token}}],
-            "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": user}}],
-        }
-        (directory / f"{user}.kubeconfig").write_text(json.dumps(kubeconfig, indent=1))
+    kubeconfig = {
+        "apiVersion": "v1",
+        "kind": "Config",
+        "current-context": "lab",
+        "clusters": [{"name": "lab", "cluster": cluster}],
+        "users": [{"name": ADMIN, "user": {"token": token}}],
+        "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": ADMIN}}],
+    }
+    (directory / f"{ADMIN}.kubeconfig").write_text(json.dumps(kubeconfig, indent=1))
 
 
 def _certificate(

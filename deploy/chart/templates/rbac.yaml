@@ -14,8 +14,13 @@ metadata:
 {{- end }}
 {{- include "fleetlog.grant" (dict "root" . "name" $name "rules" $cluster) }}
 
-{{- /* A namespace has one Lease. The fixed name makes Helm refuse a second release that would starve on it. */}}
+{{- /*
+A controller holds the Lease of its own namespace, and of each that it watches. The role's name is fixed,
+so that Helm refuses a second release, which would wait for that Lease for ever.
+*/}}
 {{- if eq .Values.mode "controller" }}
   {{- $lease := include "fleetlog.leaseRules" . }}
-  {{- include "fleetlog.grant" (dict "root" . "name" "fleetlog-lease" "namespace" .Release.Namespace "rules" $lease) }}
+  {{- range append .Values.watchNamespaces .Release.Namespace | uniq }}
+    {{- include "fleetlog.grant" (dict "root" $ "name" "fleetlog-lease" "namespace" . "rules" $lease) }}
+  {{- end }}
 {{- end }}

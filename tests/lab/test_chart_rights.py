@@ -1,0 +1,91 @@
+"""The chart's rights are enough, and each of them is used."""
+
+import pytest
+
+from tests.lab import chart, incidents
+from tests.lab.audit import Audit, Right
+from tests.lab.changes import wait_for_reason
+from tests.lab.checks import stop_and_replay
+from tests.lab.examples import add_west_nodes, create_fleet, example
+from tests.lab.fleet import FLEET
+from tests.lab.objects import name
+from tests.lab.scene import start_scene
+
+NOT_EXERCISED = {
+    Right("apps", "replicasets", "get"): "asked only when a capacity policy shrinks a Deployment",
+}
+
+DRIFT = [
+    ("Service", f"{FLEET}-peers", {"ports": [{"name": "peer", "port": 8081}]}),
+    ("PodDisruptionBudget", FLEET, {"maxUnavailable": 3}),
+    ("NetworkPolicy", FLEET, {"ingress": []}),
+]
+
+
+def granted(objects):
+    return {
+        Right(group, resource, verb)
+        for role in chart.of_kind(objects, *chart.ROLES)
+        for rule in role["rules"]
+        for group in rule["apiGroups"]
+        for resource in rule["resources"]
+        for verb in rule["verbs"]
+    }
+
+
+def drift_until_repaired(scene, kind, target, spec):
+    drifted = scene.api.patch(kind, target, {"spec": spec})["spec"]
+    scene.wait_for(lambda: scene.api.get(kind, target)["spec"] != drifted, f"the {kind} to be repaired")
+
+
+def test_the_life_of_two_fleets_uses_every_right_and_lacks_none(lab, tmp_path):
+    audit = Audit(lab.plane.directory)
+    with start_scene(lab, tmp_path / "fleetlog.db", time_scale=60) as scene:
+        incidents.lost_volume(scene)
+        for drift in DRIFT:
+            drift_until_repaired(scene, *drift)
+
+        add_west_nodes(lab.api)
+        bucket = name(create_fleet(lab.api, example("bucket")))
+        wait_for_reason(scene, "Provisioned", bucket)
+        for fleet in (FLEET, bucket):
+            lab.api.patch("CelldFleet", fleet, {"spec": {"replicas": 4}})
+            wait_for_reason(scene, "Provisioned", fleet)
+
+        lab.api.patch("CelldFleet", FLEET, {"spec": {"capacity": {"mode": "Shadow"}}})
+        scene.wait_for(lambda: "capacity" in scene.fleet.get()["status"], "the members to be sampled")
+
+        for fleet in (FLEET, bucket):
+            lab.api.delete("CelldFleet", fleet)
+        scene.wait_for(lambda: not lab.api.items("CelldFleet"), "the fleets to go")
+        stop_and_replay(scene)
+
+    assert audit.forbidden() == set()
+    assert granted(chart.render()) - audit.allowed() == NOT_EXERCISED.keys()
+
+
+@pytest.mark.parametrize("values", ["mode=controller", "mode=recorder", "watchNamespaces={fleets}"])
+def test_no_mode_can_read_secrets_or_has_a_wildcard(values):
+    words = {word for right in granted(chart.render(values)) for word in right}
+    assert "pods" in words
+    assert not words & {"*", "secrets", "configmaps", "serviceaccounts/token", "pods/exec"}
+
+
+def test_a_recorder_has_the_controllers_feeds_and_nothing_else():
+    feeds = {right for right in granted(chart.render()) if right.verb in ("list", "watch")}
+    assert granted(chart.render("mode=recorder")) == feeds
+
+
+def test_a_shard_has_the_same_rights_with_none_on_other_namespaces_objects():
+    shard = chart.render("watchNamespaces={fleets}")
+    assert granted(shard) == granted(chart.render())
+    assert {right.resource for right in granted(chart.of_kind(shard, "ClusterRole"))} == {
+        "celldstoragereservations",
+        "csinodes",
+        "customresourcedefinitions",
+        "namespaces",
+        "nodes",
+        "persistentvolumes",
+        "storageclasses",
+        "volumeattachments",
+    }

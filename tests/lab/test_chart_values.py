@@ -1,0 +1,76 @@
+"""What the chart renders and refuses. These need Helm, but no cluster."""
+
+import tomllib
+
+import pytest
+import yaml
+
+from fleetlog.reconciler.render.crds import crds_yaml
+from fleetlog.reconciler.render.network import network_policy
+from fleetlog.reconciler.render.options import RenderOptions
+from tests.lab import chart
+from tests.lab.errors import LabError
+from tests.lab.process import ROOT
+
+CRD = "CustomResourceDefinition"
+
+
+def workload(*values):
+    (found,) = chart.of_kind(chart.render(*values), "StatefulSet")
+    return found["spec"]
+
+
+@pytest.mark.parametrize(
+    ("values", "said"),
+    [
+        ("image.repository=", "Build one from deploy/Containerfile"),
+        ("networkPolicyEnforced=null", "Set networkPolicyEnforced"),
+        ("networkPolicyEnforced=yes", "networkPolicyEnforced"),
+        ("watchNamespace=fleets", "watchNamespace"),
+        ("watchNamespaces={Fleets}", "watchNamespaces"),
+        ("mode=recorder,watchNamespaces={a,b}", "one namespace or all"),
+        ("log.size=2047Mi", "over half of log.size"),
+        ("prometheusRule.enabled=true", "podMonitor.enabled"),
+    ],
+)
+def test_bad_values_are_refused_by_name(values, said):
+    with pytest.raises(LabError, match=said):
+        chart.render(values)
+
+
+def test_a_packaged_chart_has_the_products_version_and_crds_marked_to_be_kept(tmp_path):
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    chart.helm("package", chart.CHART, "--destination", tmp_path)
+
+    text = chart.helm("template", tmp_path / f"fleetlog-{version}.tgz", chart.REQUIRED)
+
+    objects = list(yaml.safe_load_all(text))
+    assert chart.container(objects)["image"] == f"fleetlog:{version}"
+    crds = chart.of_kind(objects, CRD)
+    kept = {"helm.sh/resource-policy": "keep", "argocd.argoproj.io/sync-options": "Prune=false,Delete=false"}
+    assert [crd["metadata"].pop("annotations") for crd in crds] == [kept, kept]
+    assert crds == list(yaml.safe_load_all(crds_yaml()))
+
+
+@pytest.mark.parametrize("values", ["crds.install=false", "mode=recorder"])
+def test_shards_and_recorders_can_leave_the_crds_alone(values):
+    assert chart.of_kind(chart.render(values), CRD) == []
+
+
+def test_fleets_admit_the_controller_and_not_a_recorder():
+    (_, peer) = network_policy("ledger", "uid", RenderOptions())["ingress"][0]["from"]
+    admitted = peer["podSelector"]["matchLabels"].items()
+
+    assert admitted <= workload()["template"]["metadata"]["labels"].items()
+    assert not admitted <= workload("mode=recorder")["template"]["metadata"]["labels"].items()
+
+
+def test_the_log_can_be_an_empty_dir():
+    spec = workload("log.persistent=false")
+
+    assert "volumeClaimTemplates" not in spec
+    assert {"name": "log", "emptyDir": {"sizeLimit": "2Gi"}} in spec["template"]["spec"]["volumes"]
+
+
+def test_the_root_is_read_only():
+    assert chart.container(chart.render())["securityContext"]["readOnlyRootFilesystem"] is True
