@@ -29,4 +29,5 @@ def log_to_stderr(format: str) -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(FORMATS[format]())
     logging.basicConfig(handlers=[handler], force=True)
+    logging.captureWarnings(True)
     logging.getLogger("fleetlog").setLevel(logging.INFO)

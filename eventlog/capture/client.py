@@ -76,6 +76,7 @@ class Client:
             return Reply(response.status, response.read(max_bytes + 1, decode_content=False))
 
     def watch(self, path: str, query: Query, timeout_seconds: float) -> Generator[bytes]:
+        self._throttle.refuse_if_held(path)  # A feed would count a wait here as time spent watching.
         with self._exchange("GET", path, query, {}, None, timeout_seconds) as response:
             if response.status != 200:
                 Reply(response.status, response.data).accepted()

@@ -10,6 +10,7 @@ from fleetlog.eventlog.capture.sending import Lane
 PER_SECOND: dict[Lane, float] = {"read": 100, "write": 100, "urgent": 100, "lease": 50, "sample": 100}
 BURST_SECONDS = 2.0  # An idle lane saves up this much of its rate.
 MAX_RETRY_AFTER_SECONDS = 60
+_PAUSED = "the API server asked for a pause"
 
 
 class Throttle:
@@ -27,10 +28,14 @@ class Throttle:
             held = self._held_until.get(path, now)
             seconds = max(turn, held, now) - now
             if seconds > patience_seconds:
-                why = "the API server asked for a pause" if held > turn else "too many requests are waiting"
+                why = _PAUSED if held > turn else "too many requests are waiting"
                 raise NotSent(f"Not sent: {why}.", f"Try again in {seconds:.0f} s.")
             self._booked_until[lane] = turn
             return seconds
+
+    def refuse_if_held(self, path: str) -> None:
+        if self._held_until.get(path, float("-inf")) > self._monotonic():
+            raise NotSent(f"Not sent: {_PAUSED}.", "Try again later.")
 
     def hold(self, path: str, retry_after: str) -> None:
         """Like client-go, this reads the header only as seconds."""
