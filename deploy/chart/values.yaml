@@ -22,8 +22,11 @@ crds:
   # One release in a cluster owns the CRDs. Turn this off in the others.
   install: true
 
+# How long a member is down before its disk is replaced. At least 1m.
 memberReplacementDelay: 10m
+# Keep a down member's disk while a fresh one would fit on no node either. It has no effect in a shard.
 holdFutileReplacements: false
+# The drivers that may provision members' disks.
 csiDrivers: [ebs.csi.aws.com]
 # The format of the controller's standard error: text or json.
 logFormat: json
