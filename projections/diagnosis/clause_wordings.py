@@ -51,6 +51,7 @@ _ABOUT_AN_OBJECT = (
     ("claim-lost", "boundtononexistent", ""),
     ("claim-deleting", "persistentvolumeclaim", "beingdeleted"),
     ("claim-missing", "persistentvolumeclaim", "notfound"),
+    ("claim-missing", "persistentvolumeclaim", "couldnotfind"),
     ("storage-class-missing", "storageclass", "notfound"),
     ("claim-lost", "persistentvolume", "notfound"),
 )

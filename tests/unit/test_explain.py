@@ -95,6 +95,7 @@ def test_wrapping_changes_nothing():
         ("node(s) didn't match pod topology spread constraints (missing required label)", "topology-spread"),
         ('persistentvolumeclaim "antiaffinity-0" not found', "claim-missing"),
         ('persistentvolume "pv-1" not found', "claim-lost"),
+        ('could not find v1.PersistentVolumeClaim "a/b"', "claim-missing"),
         ("Too many pods", "too-many-pods"),
         ("MaxVolumeCount", "volume-limit"),
     ],
