@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo test test-offline lint recordings soak differential
+.PHONY: demo test test-offline lint recordings soak differential bench
 
 demo: $(READY)  ## Strand a disk on a real control plane, heal it, replay the log
 	@$(BIN)/python -m tests.lab.demo
@@ -27,6 +27,10 @@ soak: $(READY)  ## 30 minutes of churn under a small size cap: memory must stay 
 
 differential: $(READY)  ## Compare the diagnosis with the real scheduler; SEEDS picks some clusters
 	$(BIN)/python -m tests.lab.differential $(SEEDS)
+
+bench: $(READY)  ## Measure beside other tools, which it installs; ROWS picks some
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[bench]"
+	$(BIN)/python -m tests.bench $(ROWS)
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
