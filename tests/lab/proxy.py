@@ -1,9 +1,11 @@
 """A loopback proxy in front of the lab's API server, which spoils the requests that a test picks."""
 
 import json
+import re
+import socket
 import ssl
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -12,12 +14,20 @@ import urllib3
 
 
 class Proxy(ThreadingHTTPServer):
-    """`faults` maps part of a request line to "silence", "drop-reply" or a status to answer with."""
+    """`faults` maps part of a request line to "silence", "drop-reply", "rewind" or a status to answer with.
+
+    "rewind" asks the real server for a version that it has long forgotten.
+    """
+
+    request_queue_size = 128
 
     def __init__(self, upstream_kubeconfig: Path, directory: Path) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.faults: dict[str, str | int] = {}
         self.requests: list[str] = []
+        self.on_request: Callable[[str], None] = lambda line: None  # Runs before `faults` is consulted.
+        self.revoked_token = ""
+        self.answering: set[_Handler] = set()
         self.connections = 0
         self.closing = threading.Event()
         config = json.loads(upstream_kubeconfig.read_text())
@@ -28,10 +38,22 @@ class Proxy(ThreadingHTTPServer):
         self.kubeconfig = directory / "proxy.kubeconfig"
         self.kubeconfig.write_text(json.dumps(config))
 
+    def silence_open(self, part: str) -> None:
+        """The matching replies that are under way bring nothing more, and never end."""
+        for handler in self.answering.copy():
+            handler.silenced |= part in handler.requestline
+
+    def cut_open(self, part: str) -> None:
+        for handler in self.answering.copy():
+            if part in handler.requestline:
+                with suppress(OSError):
+                    handler.connection.shutdown(socket.SHUT_RDWR)
+
 
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     server: Proxy
+    silenced = False
 
     def handle(self) -> None:
         self.server.connections += 1
@@ -41,11 +63,18 @@ class _Handler(BaseHTTPRequestHandler):
     def relay(self) -> None:
         self.server.requests.append(self.requestline)
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.server.on_request(self.requestline)
         fault = next(
             (how for part, how in self.server.faults.copy().items() if part in self.requestline), None
         )
+        if self.headers.get("Authorization") == f"Bearer {self.server.revoked_token}":
+            fault = 401
+        if fault == "rewind":
+            self.path = re.sub(r"resourceVersion=\d+", "resourceVersion=1", self.path)
         if isinstance(fault, int):
-            self._answer(fault, {}, [b"<html>from the proxy</html>"])
+            self._answer(
+                fault, {"Retry-After": "1"} if fault == 429 else {}, [b"<html>from the proxy</html>"]
+            )
         elif fault == "silence":
             self._answer(200, {}, self._nothing())
         else:
@@ -69,8 +98,15 @@ class _Handler(BaseHTTPRequestHandler):
         for key, value in (headers | {"Transfer-Encoding": "chunked"}).items():
             self.send_header(key, value)
         self.end_headers()
-        for chunk in chunks:
-            self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
+        self.server.answering.add(self)
+        try:
+            for chunk in chunks:
+                if not self.silenced:
+                    self.wfile.write(b"%x\r\n%s\r\n" % (len(chunk), chunk))
+        finally:
+            self.server.answering.remove(self)
+        if self.silenced:
+            self.server.closing.wait()
         self.wfile.write(b"0\r\n\r\n")
 
     def log_message(self, *_: object) -> None:
