@@ -23,7 +23,7 @@ def appending(name: str, retention: Retention | None = None) -> Iterator[LogWrit
     """Create or continue a file.
 
     A recording can only be written whole, so it grows as the log NAME.partial until the block ends.
-    After a crash that log stays, and is continued next time.
+    After a crash that log stays, and is continued next time. A recording that exists is never pruned.
     """
     path = _path(name)
     if not _is_recording(path):
@@ -32,7 +32,7 @@ def appending(name: str, retention: Retention | None = None) -> Iterator[LogWrit
         return
     partial = Path(f"{name}.partial")
     note, entries = _existing(path)
-    with LogWriter(partial, retention) as log:
+    with LogWriter(partial, None if entries else retention) as log:
         _catch_up(log, entries, path, partial)
         yield log
         write_recording(path, log.entries(), note, overwrite=True)

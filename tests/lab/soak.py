@@ -135,7 +135,8 @@ def replay_all(log: Path) -> list[str]:
 def main(minutes: float) -> None:
     with tempfile.TemporaryDirectory(prefix="fleetlog-soak-") as directory:
         log = Path(directory) / "fleetlog.db"
-        with start_lab() as lab:
+        # Events usually last an hour, so the cluster itself would still be growing at the end.
+        with start_lab(["--event-ttl=2m"]) as lab:
             install_crds(lab)
             controller = Controller(lab, log, TIME_SCALE)
             controller.flags = [f"--retention-size={CAP_BYTES}"]

@@ -1,0 +1,91 @@
+"""The log fails in the middle of a replacement, and only the lost disk is replaced."""
+
+import json
+import resource
+import signal
+
+from fleetlog.eventlog.log_files import incident_directory
+from fleetlog.eventlog.records import Checkpoint
+from fleetlog.eventlog.schema import PAGE_BYTES
+from tests.lab import faults, incidents, logged
+from tests.lab.checks import assert_only_replaced, stop_and_replay
+from tests.lab.controller import Controller, fleetlog
+from tests.lab.incidents import VICTIM
+from tests.lab.objects import is_deleting
+from tests.lab.test_crashes import HANDOFF_STEPS, VICTIM_CLAIM
+from tests.lab.test_run import lease_holder
+from tests.lab.tripwire import freeze_at
+
+CLAIM_TARGET = f"PersistentVolumeClaim/{VICTIM_CLAIM}"
+
+
+def limit_files(controller, size_bytes):
+    resource.prlimit(
+        controller.process.popen.pid, resource.RLIMIT_FSIZE, (size_bytes, resource.RLIM_INFINITY)
+    )
+
+
+def fill_disk(controller):
+    """The kernel refuses every write to the WAL, whose frames are larger. Standard error still fits."""
+    limit_files(controller, PAGE_BYTES)
+
+
+def says(controller, words):
+    return words in controller.process.output.read_text()
+
+
+def break_log_before_the_claim_goes(scene, fault):
+    is_request, has_landed = HANDOFF_STEPS["commit"]
+    faults.lose_volume(scene, VICTIM)
+    with freeze_at(scene, is_request) as frozen:
+        faults.make_unready(scene, VICTIM)
+        scene.wait_for(lambda: frozen.is_set() and has_landed(scene.fleet), "the handoff to be committed")
+        fault(scene.controller)
+        scene.controller.process.popen.send_signal(signal.SIGCONT)
+
+
+def assert_healed(scene, before):
+    incidents.wait_until_healed(scene, before, VICTIM_CLAIM)
+    assert_only_replaced(scene, before, [VICTIM, VICTIM_CLAIM])
+
+
+def test_a_full_disk_holds_the_replacement_until_there_is_room(scene):
+    before, controller = scene.fleet.uids(), scene.controller
+    break_log_before_the_claim_goes(scene, fill_disk)
+    scene.wait_for(lambda: says(controller, "Nothing is decided"), "the controller to notice")
+    assert not is_deleting(scene.fleet.claim(VICTIM))
+
+    limit_files(controller, resource.RLIM_INFINITY)
+
+    assert_healed(scene, before)
+    directory = incident_directory(controller.log)
+    scene.wait_for(lambda: list(directory.glob("*.jsonl.gz")), "the incident to be saved")
+    assert CLAIM_TARGET in stop_and_replay(scene)
+    incident = json.loads(fleetlog("replay", min(directory.glob("*.jsonl.gz")), "-o", "json"))
+    assert incident["identical"]
+    assert CLAIM_TARGET in {action["target"] for action in incident["actions"] if action["type"] == "delete"}
+
+
+def test_a_deleted_log_begins_again_and_the_replacement_ends(scene):
+    before = scene.fleet.uids()
+    break_log_before_the_claim_goes(scene, lambda controller: controller.log.unlink())
+
+    assert_healed(scene, before)
+    assert stop_and_replay(scene) == {CLAIM_TARGET}
+    assert isinstance(logged.entries(scene)[0].record, Checkpoint)
+
+
+def test_the_follower_of_a_full_leader_finishes_the_job(scene, tmp_path):
+    before, leader = scene.fleet.uids(), scene.controller
+    with Controller(scene.lab, tmp_path / "follower.db", leader.time_scale) as follower:
+        scene.wait_for(lambda: says(follower, "Following"), "the follower to start")
+        break_log_before_the_claim_goes(scene, fill_disk)
+
+        assert_healed(scene, before)
+        assert says(follower, f"Started as {lease_holder(scene.lab)}")
+
+        limit_files(leader, resource.RLIM_INFINITY)
+        scene.wait_for(lambda: says(leader, "can be written again"), "the old leader to recover")
+        assert CLAIM_TARGET not in stop_and_replay(scene)
+        scene.controller = follower
+        assert stop_and_replay(scene) == {CLAIM_TARGET}
