@@ -51,6 +51,7 @@ class LogReader:
 
     def entries(self, after: int = 0) -> Iterator[Entry]:
         select = f"{_SELECT} WHERE position > ? AND position <= ? ORDER BY position LIMIT {_ROWS_PER_READ}"
+        after = max(after, 0)
         while after < self.last_position:
             rows = self._query(select, after, self.last_position)
             # Pruning only moves on, so what is still there after the read was there during it.
