@@ -1,7 +1,6 @@
 """`fleetlog record`"""
 
 import shlex
-import signal
 from collections.abc import Callable
 from datetime import timedelta
 
@@ -13,6 +12,7 @@ from fleetlog.cli.output import counted
 from fleetlog.cli.record_progress import Progress
 from fleetlog.cli.retention_options import retention_options
 from fleetlog.cli.run_endpoints import OFF, endpoint_options, endpoints
+from fleetlog.cli.signals import on_first_signal
 from fleetlog.cli.text import tell
 from fleetlog.eventlog.destinations import appending
 from fleetlog.eventlog.errors import FleetlogError
@@ -23,8 +23,6 @@ from fleetlog.reconciler.live.clock import SYSTEM_CLOCK
 from fleetlog.reconciler.live.endpoints import Address
 from fleetlog.reconciler.live.monitor import Monitor
 from fleetlog.reconciler.live.recorder import Recorder, check_reachable
-
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 def _seconds(ctx: click.Context, param: click.Parameter, value: str | None) -> float | None:
@@ -75,7 +73,7 @@ def record(
         controller = Controller(log, None, SYSTEM_CLOCK.now())
         monitor.attach(controller, log.size_bytes)
         recorder = Recorder(controller, api, scope, SYSTEM_CLOCK, monitor)
-        _on_first_signal(recorder.stop)
+        on_first_signal(recorder.stop)
         tell(f"Recording {f'namespace {scope}' if scope else 'all namespaces'} to {file}. Ctrl-C stops.")
         _run(recorder, Progress(scope), lambda: controller.position - before, duration)
         if controller.unwritable:
@@ -95,13 +93,3 @@ def _run(recorder: Recorder, progress: Progress, records: Callable[[], int], dur
                 recorder.stop()
     finally:
         progress.clear()
-
-
-def _on_first_signal(stop: Callable[[], None]) -> None:
-    def handle(*_: object) -> None:
-        stop()
-        for number in _STOP_SIGNALS:  # A second signal ends the process at once, which the log survives.
-            signal.signal(number, signal.SIG_DFL)
-
-    for number in _STOP_SIGNALS:
-        signal.signal(number, handle)

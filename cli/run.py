@@ -2,7 +2,6 @@
 
 import logging
 import re
-import signal
 from collections.abc import Callable
 from datetime import timedelta
 
@@ -14,6 +13,7 @@ from fleetlog.cli.retention_options import retention_options
 from fleetlog.cli.run_endpoints import endpoint_options, endpoints
 from fleetlog.cli.run_logging import FORMATS, log_to_stderr
 from fleetlog.cli.run_takeover import Once, print_takeover
+from fleetlog.cli.signals import on_first_signal
 from fleetlog.eventlog.capture.api import Api
 from fleetlog.eventlog.capture.probes import HttpProbes
 from fleetlog.eventlog.retention import Retention
@@ -34,7 +34,6 @@ logger = logging.getLogger(__name__)
 
 _DEFAULTS = Settings()
 _MAX_TIME_SCALE = 1000
-_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
 def _go_flag(name: str, help: str) -> Callable[[Command], Command]:
@@ -185,7 +184,7 @@ def run(
         loop = Loop(core, api, HttpProbes(api), election, SYSTEM_CLOCK, monitor, namespaces)
         if isinstance(core, Once):
             core.when_done = loop.stop
-        _stop_on_signal(loop)
+        on_first_signal(loop.stop)
         logger.info("Started as %s, logging to %s.", election.identity if election else "a dry run", log)
         loop.run()
     logger.info("Stopped.")
@@ -213,13 +212,3 @@ def _warn_about(settings: Settings, namespaces: list[str]) -> None:
         logger.warning("--local-rwop has no effect without --local-test.")
     if settings.hold_futile_replacements and namespaces:
         logger.warning("--hold-futile-replacements needs all Pods, so --watch-namespace makes it hold none.")
-
-
-def _stop_on_signal(loop: Loop) -> None:
-    def stop(*_: object) -> None:
-        loop.stop()
-        for number in _STOP_SIGNALS:  # A second signal ends the process at once, which the log survives.
-            signal.signal(number, signal.SIG_DFL)
-
-    for number in _STOP_SIGNALS:
-        signal.signal(number, stop)
