@@ -7,7 +7,7 @@ refuses each by name: that reveals every node that fits, and no probe takes room
 import json
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from threading import Thread
 from typing import NamedTuple
@@ -18,7 +18,7 @@ from tests.lab.differential.random_pods import IMAGE
 from tests.lab.differential.random_storage import BIND_COMPLETED
 from tests.lab.differential.stage import LAST_NAMESPACE, Stage
 from tests.lab.process import Process
-from tests.lab.waiting import wait_for
+from tests.lab.waiting import TIMEOUT_SECONDS, wait_for
 
 _FITS = "would fit on "
 _TALLY = re.compile(r"0/\d+ nodes are available: (.*?)\.(?: |$)")
@@ -72,12 +72,13 @@ def scheduling(stage: Stage, gated_pods: list[Object], open_node: str | None = N
 
 def _start(stage: Stage, extender_url: str) -> Process:
     plane = stage.plane
+    extender = {"urlPrefix": extender_url, "filterVerb": "filter", "nodeCacheCapable": True}
     config = {
         "apiVersion": "kubescheduler.config.k8s.io/v1",
         "kind": "KubeSchedulerConfiguration",
         "clientConnection": {"kubeconfig": str(plane.kubeconfig), "qps": 1000, "burst": 1000},
         "leaderElection": {"leaderElect": False},
-        "extenders": [{"urlPrefix": extender_url, "filterVerb": "filter", "nodeCacheCapable": True}],
+        "extenders": [extender | {"httpTimeout": f"{TIMEOUT_SECONDS:g}s"}],
     }
     path = plane.directory / "scheduler.json"
     path.write_text(json.dumps(config))
@@ -94,9 +95,10 @@ def _extender(open_node: str | None) -> Iterator[str]:
                 "NodeNames": [node for node in nodes if node == open_node],
                 "FailedAndUnresolvableNodes": {node: _FITS + node for node in nodes if node != open_node},
             }
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(json.dumps(reply).encode())
+            with suppress(ConnectionError):  # The scheduler may be killed in the middle of a retry.
+                self.send_response(200)
+                self.end_headers()
+                self.wfile.write(json.dumps(reply).encode())
 
         def log_message(self, *_: object) -> None:
             pass

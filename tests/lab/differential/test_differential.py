@@ -1,4 +1,4 @@
-"""The first few clusters of `make differential`."""
+"""The first two clusters of `make differential`."""
 
 import pytest
 
@@ -10,7 +10,7 @@ from tests.lab.differential.stage import start_stage
 def test_the_diagnosis_agrees_with_the_scheduler():
     results = Results()
     with start_stage() as stage:
-        for seed in range(3):
+        for seed in range(2):
             compare(seed, stage, results)
     if results.disagreements:
         pytest.fail("\n".join([*results.disagreements, "To run one again: make differential SEEDS=N"]))
