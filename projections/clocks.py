@@ -4,9 +4,11 @@ Other machines write the cluster's timestamps. One is trusted unless the log con
 The log also remembers when a pause or a hold ended, which the cluster does not (B10).
 """
 
+from collections.abc import Callable
 from datetime import datetime, timedelta
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from fleetlog.eventlog.objects import CelldFleet, Object, PersistentVolumeClaim, Pod
 from fleetlog.eventlog.objects.meta import condition
@@ -64,11 +66,28 @@ class Clocks(Struct):
         def restarted(since: Since) -> Since:
             return Since(since.value, now, since.stamp, now, entry.position)
 
+        self._adjust(restarted)
+        self.released = {}
+
+    def resume(self, entry: Entry, last_at: datetime | None) -> None:
+        """A run begins. No process was there to see whether our clock stepped since the last one ended."""
+        if last_at and last_at - entry.at > TOLERATED_SKEW:
+            self.restart(entry)
+            return
+
+        def resumed(since: Since) -> Since:
+            # The stamp was in our future. If it was our clock that erred, our time is too early by as much.
+            if since.time and since.stamp and since.time < since.stamp:
+                return replace(since, time=min(since.stamp, round_up(entry.at)), position=entry.position)
+            return since
+
+        self._adjust(resumed)
+
+    def _adjust(self, change: Callable[[Since], Since]) -> None:
         self.pods = {
-            uid: PodClocks(restarted(pod.ready), restarted(pod.unschedulable), restarted(pod.terminating))
+            uid: PodClocks(change(pod.ready), change(pod.unschedulable), change(pod.terminating))
             for uid, pod in self.pods.items()
         }
-        self.released = {}
 
     def _observe_pod(self, pod: Pod, entry: Entry, floor: datetime | None) -> None:
         owner = pod.metadata.controller

@@ -87,6 +87,7 @@ class State:
                 self.run = record
                 self.feeds.restart()
                 self.verdicts.clear(entry, self.clocks)
+                self.clocks.resume(entry, self.at)
                 self._lead(False)
             case records.Leadership():
                 self._lead(record.held)
