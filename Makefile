@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo test test-offline lint recordings soak differential bench
+.PHONY: demo test test-offline sim lint recordings soak differential bench
 
 demo: $(READY)  ## Strand a disk on a real control plane, heal it, replay the log
 	@$(BIN)/python -m tests.lab.demo
@@ -12,6 +12,9 @@ test: $(READY)  ## Every test, the lab's included
 
 test-offline: $(READY)  ## The tests that need no control plane
 	$(BIN)/pytest -n 2 -m "not lab"
+
+sim: $(READY)  ## Simulate many seeds on all cores; SEEDS says how many
+	$(BIN)/python -m tests.sim $(SEEDS:%=--seeds %)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -2,11 +2,21 @@
 
 import re
 from collections import Counter
+from datetime import datetime, timedelta
 from pathlib import Path
 
+from fleetlog.eventlog.actions import Announce
+from fleetlog.eventlog.objects import names
 from tests.sim.faults.catalogue import FAULTS
+from tests.sim.oracles import terms
 
-_HEALING_EVENTS = ("MemberReplaced", "MemberDiskLost", "MemberForceDeleted")
+_EVENTS = {
+    "MemberReplaced": "H9",
+    "MemberDiskLost": "H9",
+    "MemberForceDeleted": "H9",
+    "MemberReplacementScheduled": "B11",
+}
+_TRUSTED_SKEW = timedelta(seconds=30)
 
 
 def everything():
@@ -22,5 +32,36 @@ class Coverage:
 
     def decided(self, decided):
         self.counts["decisions"] += 1
-        if decided.rule:
-            self.counts[f"rule {decided.rule}"] += 1
+        for rule in {decided.rule, *self._unnamed_rules(decided)} - {""}:
+            self.counts[f"rule {rule}"] += 1
+
+    def _unnamed_rules(self, decided):
+        """The rules that a decision exercises without naming them."""
+        store, (namespace, name) = self._sim.store, decided.fleet.split("/")
+        for action in decided.actions:
+            if isinstance(action, Announce) and action.reason in _EVENTS:
+                yield _EVENTS[action.reason]
+        if decided.replacement and ("Scaling down" in decided.message or "adding members" in decided.message):
+            yield "B5"
+        if decided.reason == "MemberUnschedulable":
+            yield "C9"
+        fleet, workload = (store.find(kind, namespace, name) for kind in ("CelldFleet", "StatefulSet"))
+        if not (fleet and workload):
+            return
+        shrinking = workload["spec"]["replicas"] > fleet["spec"]["replicas"]
+        if "capacity" in fleet["spec"]:
+            stored = (
+                each["metadata"].get("annotations", {}) for each in store.list("CelldStorageReservation")
+            )
+            if shrinking and not any(names.CURRENT_OPERATION in annotations for annotations in stored):
+                yield "B7"
+        if "down since" in decided.facts and (pod := store.find("Pod", namespace, decided.facts["member"])):
+            believed = datetime.fromisoformat(decided.facts["down since"])
+            if not terms.ready(pod) and abs(believed - terms.readiness_stamp(pod)) > _TRUSTED_SKEW:
+                yield "B3"
+            if decided.intent == "replace":
+                status = workload["status"]
+                if shrinking or status.get("currentRevision") != status["updateRevision"]:
+                    yield "C4"
+                if terms.unschedulable(pod):
+                    yield "H10"

@@ -53,5 +53,5 @@ def _simpler(plan):
     for change in ({"controllers": 1}, {"hold_futile": False}, {"setup": Setup()}, {"thorough": False}):
         yield replace(plan, **change)
     for index, fault in enumerate(faults):
-        for change in ({"dwell": 0}, {"when": ""}, {"fleet": 0}):
+        for change in ({"dwell": 0}, {"skip": 0}, {"when": ""}, {"fleet": 0}):
             yield replace(plan, faults=(*faults[:index], replace(fault, **change), *faults[index + 1 :]))

@@ -17,6 +17,7 @@ _HANDOFF = ("re-read", "mark pod", "delete pod", "commit pod", "delete pvc", "ev
 _DELETION = ("re-read", "delete sts", "delete pvc", "delete service", "patch fleet")
 _CHANGE = ("re-read", "patch sts", "status")
 _CREATION = ("patch fleet", "create reservation", "re-read", "create service", "create sts", "status")
+_REPEATED = ("re-read", "status")
 # An incident, its weight, and the steps that it leads to.
 _INCIDENTS = (
     ("corrupt-disk", 10, _HANDOFF),
@@ -30,6 +31,7 @@ _INCIDENTS = (
     ("recreate-fleet", 2, _DELETION + _CREATION),
     ("scale-and-back", 3, _CHANGE),
     ("bad-image", 1, _CHANGE),
+    ("autoscale", 0.5, ("history", "sample", *_CHANGE)),
 )
 _SETUPS = (
     (Setup(), 10),
@@ -43,7 +45,7 @@ _SETUPS = (
     (Setup("bucket-ordered"), 1),
 )
 _MAY_LAST = ("corrupt-disk", "member-down", "node-down", "zone-down", "drain-zone", "pause", "hold", "disown")
-_RETRIED = ("partition", "slow-requests", "break-watch")  # Each second of these costs requests.
+_RETRIED = ("partition", "slow-requests", "break-watch", "autoscale")  # Each second of these costs requests.
 _RARE = ("delete-crd", "delete-fleet", "recreate-fleet")  # Little else can happen after these.
 _ANY = [name for name in FAULTS for _ in range(1 if name in _RARE else 2)]
 _OF_THE_CONTROLLER = list(faults_of(controller))
@@ -54,7 +56,7 @@ def plan_for(seed):
     setup = _weighted(random, _SETUPS)[0]
     name, _, steps = _weighted(random, _INCIDENTS)
     began, member = random.randint(40, 400), random.randrange(setup.replicas)
-    seconds = None if name in _MAY_LAST and random.random() < 0.6 else random.choice((200, 700, 1500))
+    seconds = None if name in _MAY_LAST and random.random() < 0.6 else _seconds_of_incident(random, name)
     faults = [Fault(name, began, seconds, member, random.randrange(12))]
 
     def fault(at, **trigger):
@@ -65,11 +67,13 @@ def plan_for(seed):
         fleet = random.randrange(setup.fleets)
         return Fault(name, at, seconds, target, random.randrange(252), fleet, **trigger)
 
-    for _ in range(random.randint(1, 3)):
+    storm = 3 if random.random() < 0.15 else 1
+    for _ in range(storm * random.randint(1, 3)):
         at, step = (began, random.choice(steps)) if setup.running else (0, random.choice(_CREATION))
         when = f"{random.choice(('before', 'during', 'after'))} {step}"
-        faults.append(fault(at, when=when, dwell=random.choice((0, 0, 0, 2, 12))))
-    for _ in range(random.randint(0, 3)):
+        skip = random.randrange(2) if storm > 1 or step in _REPEATED else 0
+        faults.append(fault(at, when=when, skip=skip, dwell=random.choice((0, 0, 0, 2, 12))))
+    for _ in range(storm * random.randint(0, 3)):
         near = random.choice((began, began + 600, random.uniform(0, 1500)))
         faults.append(fault(round(max(0, near + random.uniform(-30, 10)), 1)))
     return Plan(
@@ -80,6 +84,10 @@ def plan_for(seed):
         hold_futile=random.random() < 0.08,
         thorough=seed % THOROUGH_ONE_IN == 0,
     )
+
+
+def _seconds_of_incident(random, name):
+    return 400 if name in _RETRIED else random.choice((200, 700, 1500))
 
 
 def _weighted(random, rows):

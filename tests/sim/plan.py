@@ -23,6 +23,7 @@ class Fault(Struct, frozen=True, omit_defaults=True):
     variant: int = 0  # Picks among the fault's options, modulo their number.
     fleet: int = 0
     when: str = ""  # From `at` on, wait for this: before, during or after, and an action, as in a scenario.
+    skip: int = 0  # With `when`: how many matches to let pass first.
     dwell: float = 0  # With `when`: for how many seconds the controller is then held up.
 
     def pick(self, *options):

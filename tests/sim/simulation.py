@@ -86,6 +86,7 @@ class Simulation:
         self.election = Election(self.agenda, self.replicas)
         self.coverage = Coverage(self)
         self.handoffs = {}  # The oracles': by claim UID, the Pod whose deletion a rule allowed, and the rule.
+        self.demand_fell = False
         self.steps, self.story, self.unfired = [], [], []
         self._armed = []
         self._actor = self.replicas[0]
@@ -115,8 +116,12 @@ class Simulation:
 
     def reached(self, replica, moment):
         for fault in [fault for fault in self._armed if moment.startswith(fault.when)]:
-            if fault in self._armed:
-                self._armed.remove(fault)
+            if fault not in self._armed:  # The other replica got there meanwhile.
+                continue
+            self._armed.remove(fault)
+            if fault.skip:
+                self._armed.append(replace(fault, skip=fault.skip - 1))
+            else:
                 self._inject(fault, replica)
                 replica.troubled_for(fault.dwell)
                 self.agenda.run_until(self.agenda.later(fault.dwell))

@@ -85,6 +85,20 @@ def step_clock(scene):
     scene.replica.wake()
 
 
+def boot_with_wrong_clock(scene):
+    """The clock steps while no process is there to see it, and later steps back in the same way."""
+    replica, step = scene.replica, timedelta(seconds=scene.fault.pick(3600, -3600, 700, -700))
+
+    def reboot(by):
+        replica.stop()
+        replica.wall.offset += by
+        replica.start()
+
+    reboot(step)
+    yield f"by {step.total_seconds():+g} s"
+    reboot(-step)
+
+
 # Watches
 
 

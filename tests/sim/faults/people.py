@@ -2,11 +2,22 @@
 
 from fleetlog.eventlog.objects import names
 from fleetlog.projections.times import rfc3339
+from tests.load import MemberState
 from tests.sim import manifests
 from tests.sim.faults.scene import required
 from tests.sim.plane.nodes import MISSING_IMAGE
 from tests.sim.statefulsets import CLAIM_PROTECTION
 from tests.sim.store import deleting, key, uid
+
+_POLICY = {
+    "mode": "Automatic",
+    "sampleIntervalSeconds": 30,
+    "maxAgeSeconds": 90,
+    "scaleOutCooldownSeconds": 60,
+    "scaleInStabilizationSeconds": 60,
+    "scaleInCooldownSeconds": 120,
+    "redistributionObservationSeconds": 30,
+}
 
 # The fleet
 
@@ -22,6 +33,24 @@ def scale_and_back(scene):
     fleet = scene.fleet()
     yield from scale(scene)
     scene.edit(fleet, {"spec": {"replicas": fleet["spec"]["replicas"]}})
+
+
+def autoscale(scene):
+    """Demand is high, and then it falls or the policy's history is lost. At the end the policy is removed."""
+    sim, fleet = scene.sim, scene.fleet()
+    replicas = fleet["spec"]["replicas"]
+    policy = _POLICY | {"minReplicas": replicas, "maxReplicas": replicas + 1}
+
+    def let_demand_fall():
+        sim.probes.members["*"], sim.demand_fell = MemberState(cpu=20), True
+
+    def lose_history():
+        for reservation in scene.store.list("CelldStorageReservation"):
+            scene.edit(reservation, {"metadata": {"annotations": {names.CURRENT_OPERATION: None}}})
+
+    sim.probes.members["*"] = MemberState(cpu=300)
+    sim.agenda.after(scene.fault.seconds / 3, scene.fault.pick(let_demand_fall, lose_history))
+    yield from _for_a_while(scene, fleet, "spec.capacity", policy)
 
 
 def roll(scene):

@@ -53,6 +53,8 @@ class _Outcome:
         self._require(not owed, f"what is due is done ({owed})")
         expected = self._standing()
         self._require(reason == expected, "the status is true", expected)
+        matching = condition(self._fleet, "InfrastructureReady")["status"] == "True"
+        self._require(matching or reason == "StorageIdentityConflict", "matching objects are reported (C9)")
         all_ready = str(all(map(terms.ready, self._pods)))
         self._require(condition(self._fleet, "Ready")["status"] == all_ready, "the Ready condition is true")
 

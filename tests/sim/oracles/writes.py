@@ -37,7 +37,7 @@ def judge(sim, sent, method, body, before, after):
         ):
             _judge_release(window(), fleet_uid)
         case "PATCH", "StatefulSet" if before["spec"]["replicas"] != after["spec"]["replicas"]:
-            _judge_scaling(window(), before, after["spec"]["replicas"])
+            _judge_scaling(window(), before, after["spec"]["replicas"], sim.demand_fell)
         case "POST", "StatefulSet":
             _require_no_foreign_claim(window(), after, after["spec"]["replicas"])
 
@@ -87,7 +87,7 @@ def _claims_were_gone(window, fleet_uid):
     return all(window.ever(where, lambda claim: terms.label(claim) != fleet_uid) for where in claims)
 
 
-def _judge_scaling(window, workload, replicas):
+def _judge_scaling(window, workload, replicas, demand_fell):
     applied, name = workload["spec"]["replicas"], window.name
     fleets = [f for f in window.fleets(terms.label(workload)) if terms.live(f) and not terms.paused(f)]
     window.require(fleets, "a paused or deleted fleet is not scaled")
@@ -96,6 +96,10 @@ def _judge_scaling(window, workload, replicas):
     wanted = min(asked) <= replicas < applied or applied < replicas <= max(asked)
     window.require(wanted or by_policy, "scaling moves towards what was asked for")
     if replicas < applied:
+        past = (state.object for state in window.truth.past(key(fleets[0])) if state.object)
+        edited = len({fleet["spec"]["replicas"] for fleet in past}) > 1
+        by_hand = edited or any("capacity" not in fleet["spec"] for fleet in fleets)
+        window.require(by_hand or demand_fell, "a policy shrinks a fleet only on low demand (C10, B7)")
         one_step = replicas == applied - 1 and terms.rolled_out(workload)
         window.require(one_step, "scale-in removes one member, after the last change has rolled out (C2)")
     elif "volumeClaimTemplates" in workload["spec"]:
