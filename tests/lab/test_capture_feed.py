@@ -166,7 +166,7 @@ def altered_client(lab, tmp_path, change):
 
 def test_a_bad_token_is_named(lab, tmp_path):
     api = altered_client(lab, tmp_path, lambda _, user: user.update(token="wrong"))
-    with pytest.raises(Refused, match=r"401: Unauthorized\nThe credentials"):
+    with pytest.raises(Refused, match=r"401: the token from .* was rejected"):
         api.request("GET", POLICIES.path()).accepted()
     with follow(api) as sightings:
         assert next(sightings).cause == "unauthorized"
@@ -174,5 +174,5 @@ def test_a_bad_token_is_named(lab, tmp_path):
 
 def test_an_untrusted_certificate_is_named(lab, tmp_path):
     api = altered_client(lab, tmp_path, lambda cluster, _: cluster.pop("certificate-authority"))
-    with pytest.raises(NoReply, match=r"TLS connection .* certificate verify failed"):
+    with pytest.raises(NoReply, match=r"The certificate of .* is not trusted"):
         api.request("GET", POLICIES.path())

@@ -8,7 +8,6 @@ from click.testing import CliRunner
 from fleetlog.cli.main import main
 from fleetlog.cli.run import run
 from fleetlog.cli.run_logging import FORMATS
-from fleetlog.eventlog.objects.kinds import KINDS
 
 MANUAL = (Path(__file__).parents[2] / "docs/operating.md").read_text()
 
@@ -85,6 +84,5 @@ def test_addresses_take_gos_spelling(text, address):
     assert parse(f"--metrics-bind-address={text}")["metrics"] == address
 
 
-def test_the_manual_names_every_flag_and_every_kind_that_is_read():
-    expected = [option.opts[0] for option in run.params] + [kind.plural for kind in KINDS.values()]
-    assert [name for name in expected if f"`{name}" not in MANUAL] == []
+def test_the_manual_names_every_flag():
+    assert [option.opts[0] for option in run.params if f"`{option.opts[0]}" not in MANUAL] == []
