@@ -1,0 +1,1 @@
+"""The simulator and the real control plane must draw the same answers from the controller."""
