@@ -35,7 +35,9 @@ class _Outcome:
         self._status = condition(fleet, "Blocked")
         self._persistent = self._spec["profile"] == "PersistentFleet"
         ordinals = range(self._workload["spec"]["replicas"] if self._workload else 0)
-        self._pods = [sim.store.find(*terms.pod_key(self._name, ordinal)) for ordinal in ordinals]
+        named = (sim.store.find(*terms.pod_key(self._name, ordinal)) for ordinal in ordinals)
+        # A Pod that an earlier StatefulSet left behind is not ours to heal (C6), and its member is missing.
+        self._pods = [pod if terms.owned_by(pod, self._workload) else None for pod in named]
 
     def check(self):
         reason = self._status.get("reason")
