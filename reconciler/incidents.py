@@ -70,12 +70,17 @@ class Incidents:
             return
         self._make_room()
         log = LogReader(self._log, str(self._log))
-        unbroken = True
+        unbroken, failure = True, None
         for deletion in log.disk_deletions(after=self._done):
-            unbroken &= self._save(log, deletion)
+            try:
+                unbroken &= self._save(log, deletion)
+            except FleetlogError as error:  # One that cannot be saved must not hold up the rest.
+                unbroken, failure = False, error
             if unbroken:
                 self._done = deletion.position
                 self._begun.discard(deletion.position)
+        if failure:
+            raise failure
 
     def _save(self, log: LogReader, deletion: Entry) -> bool:
         """True if the deletion needs nothing more."""

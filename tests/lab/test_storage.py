@@ -3,6 +3,9 @@
 import json
 import resource
 import signal
+from functools import partial
+
+import urllib3
 
 from fleetlog.eventlog.log_files import incident_directory
 from fleetlog.eventlog.records import Checkpoint
@@ -10,9 +13,11 @@ from fleetlog.eventlog.schema import PAGE_BYTES
 from tests.lab import faults, incidents, logged
 from tests.lab.checks import assert_only_replaced, stop_and_replay
 from tests.lab.controller import Controller, fleetlog
+from tests.lab.credentials import HOST
 from tests.lab.incidents import VICTIM
 from tests.lab.objects import is_deleting
 from tests.lab.test_crashes import HANDOFF_STEPS, VICTIM_CLAIM
+from tests.lab.test_replicas import restart, wait_until_said
 from tests.lab.test_run import lease_holder
 from tests.lab.tripwire import freeze_at
 
@@ -28,10 +33,6 @@ def limit_files(controller, size_bytes):
 def fill_disk(controller):
     """The kernel refuses every write to the WAL, whose frames are larger. Standard error still fits."""
     limit_files(controller, PAGE_BYTES)
-
-
-def says(controller, words):
-    return words in controller.process.output.read_text()
 
 
 def break_log_before_the_claim_goes(scene, fault):
@@ -51,13 +52,19 @@ def assert_healed(scene, before):
 
 def test_a_full_disk_holds_the_replacement_until_there_is_room(scene):
     before, controller = scene.fleet.uids(), scene.controller
+    address = f"{HOST}:{scene.lab.plane.reserve_port()}"
+    restart(scene, f"--health-probe-bind-address={address}")
+    readiness = partial(urllib3.request, "GET", f"http://{address}/readyz", retries=False)
+
     break_log_before_the_claim_goes(scene, fill_disk)
-    scene.wait_for(lambda: says(controller, "Nothing is decided"), "the controller to notice")
+    scene.wait_for(lambda: b"log cannot be written" in readiness().data, "the controller to notice")
+    assert readiness().status == 503
     assert not is_deleting(scene.fleet.claim(VICTIM))
 
     limit_files(controller, resource.RLIM_INFINITY)
 
     assert_healed(scene, before)
+    assert readiness().status == 200
     directory = incident_directory(controller.log)
     scene.wait_for(lambda: list(directory.glob("*.jsonl.gz")), "the incident to be saved")
     assert CLAIM_TARGET in stop_and_replay(scene)
@@ -78,14 +85,14 @@ def test_a_deleted_log_begins_again_and_the_replacement_ends(scene):
 def test_the_follower_of_a_full_leader_finishes_the_job(scene, tmp_path):
     before, leader = scene.fleet.uids(), scene.controller
     with Controller(scene.lab, tmp_path / "follower.db", leader.time_scale) as follower:
-        scene.wait_for(lambda: says(follower, "Following"), "the follower to start")
+        wait_until_said(scene, follower, "Following:")
         break_log_before_the_claim_goes(scene, fill_disk)
 
         assert_healed(scene, before)
-        assert says(follower, f"Started as {lease_holder(scene.lab)}")
+        assert f"Started as {lease_holder(scene.lab)}" in follower.process.output.read_text()
 
         limit_files(leader, resource.RLIM_INFINITY)
-        scene.wait_for(lambda: says(leader, "can be written again"), "the old leader to recover")
+        wait_until_said(scene, leader, "can be written again")
         assert CLAIM_TARGET not in stop_and_replay(scene)
         scene.controller = follower
         assert stop_and_replay(scene) == {CLAIM_TARGET}

@@ -11,7 +11,7 @@ from itertools import count
 import pytest
 
 from fleetlog.eventlog.actions import Delete
-from fleetlog.eventlog.file_errors import LogUnwritable
+from fleetlog.eventlog.file_errors import Damaged, LogUnwritable
 from fleetlog.eventlog.log_files import bytes_in, incident_directory, sidecars
 from fleetlog.eventlog.records import Acted, Checkpoint, Decided, Interrupted, Started
 from fleetlog.eventlog.retention import Retention
@@ -336,6 +336,18 @@ def test_the_oldest_incidents_make_room_for_new_ones(path, open_log):
     (incident_directory(path) / ".fleetlog-draft").write_text("left by a crash")
 
     assert save_after_a_restart(world, path, size_bytes) == newer
+
+
+def test_an_incident_that_cannot_be_saved_holds_up_no_other(path, open_log):
+    world = WatchedWorld(open_log())
+    world.replace_disk()
+    (partial,) = save_after_a_restart(world, path)
+    partial.write_bytes(partial.read_bytes()[:20])
+    world.replace_disk()
+
+    with pytest.raises(Damaged):
+        save_after_a_restart(world, path)
+    assert replayed(saved(path)[1])[-1] == CLAIM
 
 
 def test_a_delete_that_was_refused_is_no_incident(path, open_log):
