@@ -26,6 +26,7 @@ class Proxy(ThreadingHTTPServer):
         self.faults: dict[str, str | int] = {}
         self.requests: list[str] = []
         self.on_request: Callable[[str], None] = lambda line: None  # Runs before `faults` is consulted.
+        self.drop_next: set[str] = set()  # Like "drop-reply", but once for each.
         self.revoked_token = ""
         self.answering: set[_Handler] = set()
         self.connections = 0
@@ -67,6 +68,9 @@ class _Handler(BaseHTTPRequestHandler):
         fault = next(
             (how for part, how in self.server.faults.copy().items() if part in self.requestline), None
         )
+        if once := {part for part in self.server.drop_next.copy() if part in self.requestline}:
+            self.server.drop_next -= once
+            fault = "drop-reply"
         if self.headers.get("Authorization") == f"Bearer {self.server.revoked_token}":
             fault = 401
         if fault == "rewind":
