@@ -78,6 +78,8 @@ _BY_TOPIC = {
     ),
     "deleting": ("The Pod is being deleted, so it is not placed.", _POD),
     "gang": ("The Pod is placed only with its whole group, which does not fit yet.", "kubectl get podgroups"),
+    "fargate": ("Fargate cannot run what the message names. Remove that, or run the Pod on a node.", _POD),
+    "no-reason": ("No node fits. Before Kubernetes 1.6 the reasons follow on lines of their own.", _POD),
     "features": ("The node's kubelet lacks a feature that the Pod needs.", "kubectl get nodes -o wide"),
     "": (
         "This clause is unknown. It is cut short, or comes from a plugin, an extender or a newer version.",

@@ -17,7 +17,9 @@ from fleetlog.eventlog.errors import FleetlogError
 from fleetlog.eventlog.file_errors import ForeignFile
 from fleetlog.eventlog.recording import GZIP_MAGIC
 
-DUMP_COMMAND = "kubectl get nodes,sts,pods,pvc,pv,sc,csinodes,events -A -o json > dump.json"
+DUMP_COMMAND = (
+    "kubectl get nodes,namespaces,sts,pods,pvc,pv,sc,csinodes,volumeattachments,events -A -o json > dump.json"
+)
 DUMP_BYTES = 8 * 2**30
 HEAD_BYTES = 2**20  # The data must begin within this, below any warnings and prompts.
 

@@ -62,7 +62,9 @@ _TOPICS = (
     ("prefilter", "prefilterresult"),
     ("already-bound", "alreadyassignedtonode"),
     ("deleting", "skipscheduledeletingpod"),
-    ("gang", "podgroup ingang coscheduling"),
+    ("gang", "podgroup ingang coscheduling canpossiblybeassigned"),
+    ("fargate", "notsupportedonfargate"),
+    ("no-reason", "failedtofitinanynode"),
     ("features", "requiredfeatures declaredfeatures"),
 )
 
@@ -79,6 +81,8 @@ def code_of(clause: str) -> str:
     words = squeezed(_QUOTED.sub("", clause))
     if any(fragment in words for fragment in _TAINT):
         return _taint_code(words)
+    if _first(_TOPICS, words) in ("gang", "fargate"):  # A Pod group that is "not ready" is no node.
+        return "other"
     if words == "hostname":
         return "node-selector"
     for code, subject, predicate in _ABOUT_AN_OBJECT:

@@ -17,6 +17,7 @@ _CLAIM_EVENTS = "kubectl describe pvc CLAIM"
 _DRIVER = "Check that the driver's Pods run, and read their logs: kubectl get csidrivers,csinodes"
 _POD_EVENTS = "kubectl events --for pod/POD"
 _PULL = r"pull|image"
+_SANDBOX = "create (?:pod )?sandbox"
 
 # Every pattern of a row must occur. The first such row decides, so the narrow ones lead.
 _WORDINGS: tuple[tuple[tuple[str, ...], Reading], ...] = (
@@ -49,6 +50,19 @@ _WORDINGS: tuple[tuple[tuple[str, ...], Reading], ...] = (
             "volume-limit",
             "The node has no free slot for another disk, though the scheduler thought it had.",
             "Delete the Pod so that it is placed again, and correct the driver's volume limit.",
+        ),
+    ),
+    (
+        ("Disabled logging because",),
+        Reading("other", "Not a fault: Fargate runs the Pod without shipping its logs.", _POD_EVENTS, False),
+    ),
+    (
+        (r"failed to sync \w+ cache|object \S{1,520} not registered",),
+        Reading(
+            "config",
+            "The kubelet has not yet been able to read a Secret or a ConfigMap, which may well exist.",
+            "If this lasts, check the node's connection to the API server.",
+            passes=None,
         ),
     ),
     (
@@ -144,6 +158,22 @@ _WORDINGS: tuple[tuple[tuple[str, ...], Reading], ...] = (
         ),
     ),
     (
+        ("already bound to a different claim",),
+        Reading(
+            "claim-unbound",
+            "The claim names a volume that is reserved for another claim, or for a deleted one of its name.",
+            "See which, and clear the claimRef only if that claim is gone: kubectl get pv",
+        ),
+    ),
+    (
+        ("bind to requested volume",),
+        Reading(
+            "claim-unbound",
+            "The claim names a volume whose size, class or modes do not match it.",
+            "Correct the volume, or recreate the claim to match: kubectl get pv,pvc",
+        ),
+    ),
+    (
         ("waiting for a volume to be created",),
         Reading(
             "provisioning",
@@ -175,7 +205,7 @@ _WORDINGS: tuple[tuple[tuple[str, ...], Reading], ...] = (
         ),
     ),
     (
-        ("sandbox", "assign an IP|no IP addresses available|failed to allocate"),
+        ("sandbox|cni", "assign an IP|no IP addresses available|failed to allocate"),
         Reading(
             "other",
             "The network plugin has no IP address left for the Pod.",
@@ -183,13 +213,47 @@ _WORDINGS: tuple[tuple[tuple[str, ...], Reading], ...] = (
         ),
     ),
     (
-        ("create (?:pod )?sandbox|network is not ready|NetworkPluginNotReady",),
+        ("sandbox", "sandbox image|pull(?:ing)? image"),
         Reading(
-            "other",
-            "The node cannot set up the Pod's sandbox, which is usually the network plugin's doing.",
-            "Check the network plugin's Pod and the container runtime on that node.",
+            "image",
+            "The node cannot pull the runtime's pause image, which every Pod needs.",
+            "Check the runtime's sandbox image setting, and that the node reaches that registry.",
             passes=None,
         ),
+    ),
+    (
+        ("memory limit.{0,30} too low",),
+        Reading(
+            "config",
+            "The memory limit is too low to start anything.",
+            "Raise it, and check its unit: 512m is half a byte, not 512Mi.",
+        ),
+    ),
+    (
+        (f"{_SANDBOX}|network is not ready|NetworkPluginNotReady", "network|cni"),
+        Reading(
+            "other",
+            "The network plugin cannot connect the Pod.",
+            "Check the network plugin's Pod on that node, and read its logs.",
+            passes=None,
+        ),
+    ),
+    (
+        (_SANDBOX,),
+        Reading(
+            "other",
+            "The container runtime cannot set up the Pod's sandbox.",
+            "Read the logs of the runtime and the kubelet on that node.",
+            passes=None,
+        ),
+    ),
+    (
+        (_PULL, "no space left on device"),
+        Reading("image", "The node's disk has no room for the image.", "Free or enlarge that disk."),
+    ),
+    (
+        (_PULL, "schema ?1|prettyjws"),
+        Reading("image", "The image's format is too old for the runtime.", "Build and push it again."),
     ),
     (
         (_PULL, "toomanyrequests|429 Too Many|rate limit|QPS exceeded"),
@@ -234,7 +298,11 @@ _WORDINGS: tuple[tuple[tuple[str, ...], Reading], ...] = (
     ),
     (
         ("InvalidImageName|invalid reference format",),
-        Reading("image", "The image's name is malformed.", "Correct it."),
+        Reading(
+            "image",
+            "The image's name is malformed.",
+            "Look for capitals, spaces or an unfilled variable in it.",
+        ),
     ),
     (
         ("pull", "not ?found|manifest unknown"),
@@ -252,8 +320,15 @@ _WORDINGS: tuple[tuple[tuple[str, ...], Reading], ...] = (
         ),
     ),
     (
-        ("CreateContainerConfigError|CreateContainerError|RunContainerError",),
+        (
+            "CreateContainerConfigError|CreateContainerError|RunContainerError|container create failed"
+            "|OCI runtime create failed|failed to create containerd (?:task|container)",
+        ),
         Reading("config", "The container cannot be made from its spec.", "Correct what the message names."),
+    ),
+    (
+        ('Pulling image "',),
+        Reading("image", "The node has begun to pull the image.", _POD_EVENTS, False, True),
     ),
     (
         ("Successfully assigned",),

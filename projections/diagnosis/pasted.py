@@ -10,6 +10,7 @@ _ESCAPE = re.compile(r"\\{1,8}(?:u([0-9a-fA-F]{4})|([nrt\"'/]))")
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,20}m")
 _ENTITIES = {"&quot;": '"', "&#34;": '"', "&#39;": "'", "&gt;": ">", "&lt;": "<", "''": "'"}
 _TYPOGRAPHY = str.maketrans("\u2018\u2019\u201c\u201d\u2502\ufeff\u200b", "''\"\"|  ")
+_COMMENTED_INDENT = re.compile(r"^#(?=  )", re.M)  # One space after it makes a prompt.
 _MARGIN = " \t>|`"
 _EVENT_ROW = re.compile(r"(?<!\w)(?:Normal|Warning)[ \t|]{1,80}[A-Z][A-Za-z]{3,40}[ \t|]")
 _FIELD = re.compile(
@@ -26,7 +27,7 @@ _AGE_COLUMNS = 200  # An Event's age, source and object lie within this many cha
 
 def messages_in(text: str) -> list[str]:
     """Each distinct candidate on one line, in the order of its last occurrence. Most are not messages."""
-    text = _COLOUR.sub("", text).translate(_TYPOGRAPHY)
+    text = _COMMENTED_INDENT.sub(" ", _COLOUR.sub("", text)).translate(_TYPOGRAPHY)
     for spelled, meant in _ENTITIES.items():
         text = text.replace(spelled, meant)
     found = [_unescaped(value) for value in _JSON_MESSAGE.findall(text) if value]

@@ -47,7 +47,11 @@ _OBSTACLES = (
         "node-selector",
         "no instance type on offer has the required labels, zone and capacity type",
     ),
-    ("noinstancetypemetall noinstancetypemetthe", "node-selector", "no instance type meets the requirements"),
+    (
+        "noinstancetypemetall noinstancetypemetthe filteredoutall",
+        "node-selector",
+        "no instance type meets the requirements",
+    ),
     ("noinstancetype", "insufficient-resource", "no allowed instance type holds the Pod and the DaemonSets"),
 )
 _ON_A_NEW_NODE = {
@@ -59,7 +63,11 @@ _ON_A_NEW_NODE = {
 }
 
 _REFUSED = re.compile(r"didn.?t trigger scale-? ?up(?: \([^()]{0,80}\))?:?", re.I)
-_GROWTH = re.compile(r"([\w.-]{1,120}) (\d{1,7})->(\d{1,7}) \(max: (\d{1,7})\)")
+_GROWTH = re.compile(r"([\w.-]{1,120}) (\d{1,7})->(\d{1,7})(?: \(max: (\d{1,7})\))?")
+_FAILED = re.compile(
+    r"scale.?up (?:in zones?|failed|timed out)|(?:Could not|Failed to) scale.?up|Failed adding \d+ nodes",
+    re.I,
+)
 _GROUPS = re.compile(r"(?:^|, ?)(\d{1,7}) (?=[A-Za-z])")
 _KARPENTER = re.compile(
     r"(?:Failed to|could not) schedule pod,|(?=incompatible with (?:nodepool|provisioner) )"
@@ -78,11 +86,12 @@ def read_scale_up(message: str) -> ScaleUp | None:
         return _refusal("cluster-autoscaler", _node_groups(text[found.end() :].strip(' ."')))
     if "triggered scale-up" in text:
         growth = [
-            f"{name} from {old} to {new} (at most {most})" for name, old, new, most in _GROWTH.findall(text)
+            f"{name} from {old} to {new}{most and f' (at most {most})'}"
+            for name, old, new, most in _GROWTH.findall(text)
         ]
         summary = f"cluster-autoscaler is growing {', '.join(growth) or 'a node group'}."
         return ScaleUp("cluster-autoscaler", "scaling-up", True, summary)
-    if re.search(r"scale.?up (?:in zones|failed|timed out)|Failed adding \d+ nodes", text, re.I):
+    if _FAILED.search(text):
         cause = text.partition("failed: ")[2].partition(". Pod is at risk")[0] or text
         summary = f"cluster-autoscaler asked for a node and the cloud refused: {cause.rstrip('.')}."
         return ScaleUp("cluster-autoscaler", "failed", False, summary)
@@ -104,7 +113,9 @@ def _nomination(targets: str) -> ScaleUp:
 
 
 def _node_groups(text: str) -> tuple[Obstacle, ...]:
-    _, *parts = _GROUPS.split(text)
+    uncounted, *parts = _GROUPS.split(text)
+    if uncounted and not parts:
+        return (_obstacle("the cluster", uncounted),)
     return tuple(
         _obstacle(f"{count} node group{'' if count == '1' else 's'}", reason)
         for count, reason in zip(parts[::2], parts[1::2], strict=True)

@@ -56,7 +56,8 @@ _BARE = re.compile(
     r"no nodes available to schedule|pod has unbound|PersistentVolumeClaim is not bound|scheduling gates"
     r"|persistentvolume(?:claim)?s? \"|running (?:\"\w{1,40}\" \w{1,20}|\w{1,20}) plugin|binding rejected"
     r"|skip schedule deleting pod|waiting for ephemeral volume|Failed to bind volumes|binding volumes:"
-    r"|pod group is not ready|tasks in gang unschedulable",
+    r"|pod group is not ready|tasks in gang unschedulable|can possibly be assigned to"
+    r"|Pod not supported on Fargate|failed to fit in any node",
     re.I,
 )
 _FRAGMENT = re.compile(r"(?:(?<![\w.])\d{1,7} )?(?:node\(s\) |Insufficient [a-z]|Too many pods)")

@@ -204,3 +204,59 @@ def test_messages_that_people_have_posted():
     for case in map(json.loads, (PUBLIC_MESSAGES / "events.jsonl").read_text().splitlines()):
         scales = "ScaleUp" in case["reason"] or case["reason"] in ("Nominated", "FailedScheduling")
         assert explained(case["message"])["kind"] == ("autoscaler" if scales else "event"), case["message"]
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "2/4 tasks in gang unschedulable: pod group is not ready, 4 minAvailable",
+        "Pod shop/train-0 can possibly be assigned to n1",
+        "Pod not supported on Fargate: fields not supported: HostNetwork",
+        "pod (web-0) failed to fit in any node",
+    ],
+)
+def test_other_schedulers_are_understood_and_blame_no_node(message):
+    assert clauses(message, "code", "known") == [("other", True)]
+
+
+def test_a_message_wrapped_inside_a_comment():
+    pasted = "# 0/5 nodes are available: 2 Too many pods,\n#   3 Insufficient cpu."
+    assert clauses(pasted, "count") == [(2,), (3,)]
+
+
+@pytest.mark.parametrize(
+    ("message", "state", "words"),
+    [
+        ("Node scale up in zone z1 failed: out of stock.", "failed", "refused: out of stock"),
+        ("Could not scale up: no quota left", "failed", "no quota left"),
+        ("Pod triggered scale-up: [{big 0->2}]", "scaling-up", "big from 0 to 2."),
+        ("pod didn't trigger scale-up: max total nodes in cluster reached", "limit", "limit is raised"),
+        ("Failed to schedule pod, requirements filtered out all available types", "no-fit", "meets the"),
+    ],
+)
+def test_an_autoscalers_rarer_wordings(message, state, words):
+    found = explained(message)
+    assert (found["state"], words in json.dumps(found)) == (state, True)
+
+
+@pytest.mark.parametrize(
+    ("message", "code", "words"),
+    [
+        ('Failed to create pod sandbox: failed to get sandbox image "pause:9": timeout', "image", "pause"),
+        ("Failed to create pod sandbox: pod set memory limit 9 too low", "config", "memory limit"),
+        ("Failed to create pod sandbox: failed to setup network for sandbox", "other", "network plugin"),
+        ("Failed to create pod sandbox: mkdir /run/x: read-only file system", "other", "runtime"),
+        ('plugin type="my-cni" failed (add): failed to assign an IP address', "other", "no IP address"),
+        ('Cannot bind to requested volume "v": incompatible accessMode', "claim-unbound", "do not match"),
+        ('volume "v" already bound to a different claim.', "claim-unbound", "reserved"),
+        ('MountVolume.SetUp failed for volume "v" : failed to sync secret cache', "config", "may well exist"),
+        ('Failed to pull image "a:1": write /x: no space left on device', "image", "no room"),
+        ('Failed to pull image "a:1": schema 1 is not supported', "image", "too old"),
+        ('Pulling image "a:1"', "image", "begun"),
+        ("Error: OCI runtime create failed: no such file", "config", "cannot be made"),
+        ('Disabled logging because configmap "logs" not found', "other", "Not a fault"),
+    ],
+)
+def test_what_the_kubelet_and_the_volume_controller_report(message, code, words):
+    found = explained(message)
+    assert (found["code"], words in found["meaning"]) == (code, True)
