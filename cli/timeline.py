@@ -44,7 +44,7 @@ def timeline(file: str, view: View, everything: bool, follow: bool, output: str)
                 f"{source.name} is not a log file, so it will not grow.",
                 "Leave --follow out, or name the log that `fleetlog run` or `fleetlog record` is writing.",
             )
-        folded, whole = load_chart(source, view)
+        folded, whole = load_chart(source, view, whole=follow)
     chart = windowed(whole, view)
     if not chart.members:
         tell(f"{source.name} holds no Pod of a StatefulSet{'' if view.until is None else ' by then'}.")

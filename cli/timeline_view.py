@@ -1,8 +1,9 @@
 """The part of a file that `timeline` and `report` are asked about."""
 
+import re
 from collections.abc import Callable, Iterator
+from datetime import datetime
 from functools import wraps
-from itertools import takewhile
 from typing import Any
 
 import click
@@ -41,8 +42,11 @@ def view_options(command: Callable[..., None]) -> Callable[..., None]:
     return gathered
 
 
-def load_chart(source: Source, view: View) -> tuple[Timeline, Chart]:
-    """The chart begins at --since but keeps the history before it, from which outages are measured."""
+def load_chart(source: Source, view: View, *, whole: bool = False) -> tuple[Timeline, Chart]:
+    """The chart begins at --since but keeps the history before it, from which outages are measured.
+
+    Unless it is asked for `whole`, the fold is good for the chart's members alone.
+    """
     if source.dump:
         if view.until is not None:
             raise FleetlogError(
@@ -56,7 +60,8 @@ def load_chart(source: Source, view: View) -> tuple[Timeline, Chart]:
         first, last = source.span()
         last = max(first, last)  # The clock may have stepped back.
         end = last if view.until is None else parse_time(view.until, first, last)
-        timeline = Timeline(takewhile(lambda entry: end == last or entry.at <= end, source.entries()))
+        words = set() if whole or view.name is None else {_stem(view.name)}
+        timeline = _fold(source, view, words, None if end == last else end)
         chart = timeline.chart(first, end)
     start = first if view.since is None else parse_time(view.since, first, last)
     if start > chart.end:
@@ -70,15 +75,34 @@ def load_chart(source: Source, view: View) -> tuple[Timeline, Chart]:
     return timeline, chosen
 
 
-def selected(chart: Chart, view: View) -> Chart:
-    def chosen(histories: list[History]) -> list[History]:
-        return [
-            history
-            for history in histories
-            if view.namespace in (None, history.namespace) and view.name in (None, *_names(history))
-        ]
+def _fold(source: Source, view: View, words: set[str], until: datetime | None) -> Timeline:
+    """Only the records that mention a word, unless those show that the view needs more."""
+    timeline = Timeline(source.entries_mentioning(words, until))
+    if not words:
+        return timeline
+    members = _chosen(timeline.histories(), view)
+    if not members:  # The error offers every name.
+        return _fold(source, view, set(), until)
+    needed = {name for member in members for name in (_stem(member.name), *timeline.claims(member))}
+    more = {name for name in needed if not any(word in name for word in words)}
+    return _fold(source, view, words | more, until) if more else timeline
 
-    return replace(chart, members=chosen(chart.members), fleets=chosen(chart.fleets))
+
+def _stem(name: str) -> str:
+    """`web` for `web`, `web-2` and `shop/web-2`."""
+    return re.sub(r"-\d+$", "", name.rpartition("/")[2])
+
+
+def selected(chart: Chart, view: View) -> Chart:
+    return replace(chart, members=_chosen(chart.members, view), fleets=_chosen(chart.fleets, view))
+
+
+def _chosen(histories: list[History], view: View) -> list[History]:
+    return [
+        history
+        for history in histories
+        if view.namespace in (None, history.namespace) and view.name in (None, *_names(history))
+    ]
 
 
 def windowed(chart: Chart, view: View) -> Chart:

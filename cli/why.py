@@ -82,7 +82,7 @@ def _spells(target: Target, where: Where, moment: Moment) -> list[Spell]:
     if moment.origin != "log" or not _can_be_read_again(where.files[0]):
         return []
     with open_source(*where.files) as source:
-        return longest_spells(target, source.entries())
+        return longest_spells(target, source)
 
 
 def _can_be_read_again(file: str) -> bool:

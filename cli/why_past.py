@@ -8,6 +8,7 @@ from msgspec import Struct
 from fleetlog.cli.why_target import Target, is_pending
 from fleetlog.eventlog.objects import Pod, Ref
 from fleetlog.eventlog.records import Checkpoint, Deleted, Entry, Observed
+from fleetlog.eventlog.sources import Source
 from fleetlog.projections.state import State
 from fleetlog.projections.times import rfc3339, round_down
 
@@ -22,9 +23,13 @@ class Spell(Struct, frozen=True):
     at: str  # The middle, for --at. At either end the cause may be yet to come, or gone.
 
 
-def longest_spells(target: Target, entries: Iterable[Entry]) -> list[Spell]:
-    spells = (spell for spell in _spells(target, entries) if spell.end > spell.start)
-    return sorted(spells, key=lambda spell: spell.start - spell.end)[:_OFFERED]
+def longest_spells(target: Target, source: Source) -> list[Spell]:
+    spells = list(_spells(target, source.entries_mentioning([target.name] if target.name else [])))
+    # A Pod that is not named after its owner can have records without that name.
+    if any(target.name not in spell.pod.partition("/")[2] for spell in spells):
+        spells = list(_spells(target, source.entries()))
+    lasting = (spell for spell in spells if spell.end > spell.start)
+    return sorted(lasting, key=lambda spell: spell.start - spell.end)[:_OFFERED]
 
 
 def _spells(target: Target, entries: Iterable[Entry]) -> Iterator[Spell]:

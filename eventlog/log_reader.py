@@ -5,17 +5,19 @@ the locks that a writer in this process holds.
 """
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from fleetlog.eventlog.excerpt import excerpt
 from fleetlog.eventlog.file_errors import Damaged, ForeignFile, NewerFormat, Pruned, Unreadable
 from fleetlog.eventlog.log_files import sidecars
 from fleetlog.eventlog.records import FORMAT_VERSION, Entry
-from fleetlog.eventlog.schema import DELETES_A_DISK
+from fleetlog.eventlog.schema import DELETES_A_DISK, stored_time
 
 APPLICATION_ID = int.from_bytes(b"flog")
 
@@ -63,10 +65,26 @@ class LogReader:
                 yield self._entry(position, text)
                 after = position
 
-    def last_checkpoint(self, until_position: int | None = None) -> Entry | None:
+    def entries_mentioning(self, words: Collection[str], until: datetime | None) -> Iterator[Entry]:
+        positions = excerpt(self._query, self.first_position, self.last_position, words, until)
+        select = f"{_SELECT} WHERE position IN (SELECT value FROM json_each(?)) ORDER BY position"
+        for start in range(0, len(positions), _ROWS_PER_READ):
+            rows = self._query(select, str(positions[start : start + _ROWS_PER_READ]))
+            if self._has_lost(positions[start]):
+                raise Pruned(self._name)
+            yield from (self._entry(*row) for row in rows)
+
+    def checkpoint_position(self, until: datetime | None) -> int | None:
+        """Of the last checkpoint that is no later than the time."""
+        select = "SELECT position, time FROM records WHERE type = 'checkpoint' AND position <= ?"
+        rows = self._query(select, self.last_position)
+        end = stored_time(until) if until else None
+        return max((position for position, time in rows if end is None or time <= end), default=None)
+
+    def last_checkpoint(self) -> Entry | None:
         rows = self._query(
             f"{_SELECT} WHERE type = 'checkpoint' AND position <= ? ORDER BY position DESC LIMIT 1",
-            self.last_position if until_position is None else min(until_position, self.last_position),
+            self.last_position,
         )
         return self._entry(*rows[0]) if rows else None
 
@@ -115,7 +133,7 @@ class LogReader:
             raise Damaged(self._name, f"record {position} is not valid ({error})") from error
         return entry
 
-    def _query(self, sql: str, *parameters: int) -> list[Any]:
+    def _query(self, sql: str, *parameters: int | str) -> list[Any]:
         """One short read. It is repeated if a writer came or went meanwhile."""
         for _ in range(_ATTEMPTS):
             before = self._files()
@@ -147,7 +165,7 @@ class LogReader:
                 )
 
 
-def _fetch(path: Path, option: str, sql: str, *parameters: int) -> list[Any]:
+def _fetch(path: Path, option: str, sql: str, *parameters: int | str) -> list[Any]:
     with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro&{option}", uri=True)) as connection:
         try:
             return connection.execute(sql, parameters).fetchall()

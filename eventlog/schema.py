@@ -1,6 +1,6 @@
 """The log's one table, and how an entry becomes a row."""
 
-from datetime import UTC
+from datetime import UTC, datetime
 
 import msgspec
 from sqlite_utils import Database, Migrations
@@ -44,11 +44,14 @@ def create_records(db: Database) -> None:
     db.execute(f"CREATE INDEX disk_deletions ON records (position) WHERE {DELETES_A_DISK}")
 
 
+def stored_time(time: datetime) -> str:
+    """Times have one width, so that they sort as text."""
+    return time.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
+
+
 def row(entry: Entry) -> Row:
-    # Times have one width, so that they sort as text.
-    time = entry.at.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
     body = msgspec.json.encode(entry.record).decode()
-    return (entry.position, time, type_of(entry.record), *_subject(entry.record), body)
+    return (entry.position, stored_time(entry.at), type_of(entry.record), *_subject(entry.record), body)
 
 
 def row_bytes(row: Row) -> int:

@@ -5,7 +5,7 @@ import shutil
 import stat
 import sys
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import datetime
 from importlib.resources import as_file
@@ -17,6 +17,7 @@ from typing import IO
 from fleetlog.eventlog import limits, samples
 from fleetlog.eventlog.dump_text import syntax_of
 from fleetlog.eventlog.dumps import Dump, merged, read_dump
+from fleetlog.eventlog.excerpt import MOST_WORDS
 from fleetlog.eventlog.file_errors import Damaged, ForeignFile, OverLimit, Unreadable
 from fleetlog.eventlog.log_files import sidecars
 from fleetlog.eventlog.log_reader import LogReader, is_database
@@ -40,6 +41,18 @@ class Source:
         with _reading(self.name):
             yield from self._reader.entries(after)
 
+    def entries_mentioning(self, words: Collection[str], until: datetime | None = None) -> Iterator[Entry]:
+        """Up to a time, at least the entries that bear on a Pod or a fleet with a word in its name.
+
+        With no words, all of them.
+        """
+        with _reading(self.name):
+            if 0 < len(words) <= MOST_WORDS and isinstance(self._reader, LogReader):
+                entries = self._reader.entries_mentioning(words, until)
+            else:
+                entries = self._reader.entries(0)
+            yield from takewhile(lambda entry: until is None or entry.at <= until, entries)
+
     def span(self) -> tuple[datetime, datetime]:
         """The times of the first entry and the last."""
         first = next(self.entries(), None)
@@ -57,10 +70,7 @@ class Source:
         start = 1
         if isinstance(self._reader, LogReader):
             with _reading(self.name):
-                checkpoint = self._reader.last_checkpoint()
-                while checkpoint and not reached(checkpoint):
-                    checkpoint = self._reader.last_checkpoint(checkpoint.position - 1)
-            start = checkpoint.position if checkpoint else start
+                start = self._reader.checkpoint_position(time) or start
         else:
             for entry in takewhile(reached, self.entries()):
                 start = entry.position if isinstance(entry.record, Checkpoint) else start

@@ -105,8 +105,8 @@ class LogWriter:
     def entries(self, after: int = 0) -> Iterator[Entry]:
         return self._reader().entries(after)
 
-    def last_checkpoint(self, until_position: int | None = None) -> Entry | None:
-        return self._reader().last_checkpoint(until_position)
+    def last_checkpoint(self) -> Entry | None:
+        return self._reader().last_checkpoint()
 
     def _open(self) -> None:
         with self._writing(), ExitStack() as stack:

@@ -95,6 +95,9 @@ class Timeline:
             row.history.marks = self._marks.of_member(pod.namespace, pod.name, row.claims)
         return in_order([row.history for row in self._rows.values()])
 
+    def claims(self, member: History) -> tuple[str, ...]:
+        return self._rows[Ref(POD, member.namespace, member.name)].claims
+
     def chart(self, start: datetime, end: datetime) -> Chart:
         return Chart(start, end, self.histories(), in_order(self._marks.of_fleets()), self._gaps.found)
 

@@ -116,9 +116,9 @@ def test_finds_the_last_checkpoint(path):
     with LogWriter(path) as log:
         assert log.last_checkpoint() is None
         log.append([entry(1), first, entry(4), second, entry(7)])
-        assert log.last_checkpoint() == log.last_checkpoint(6) == second
-        assert log.last_checkpoint(5) == first
-        assert log.last_checkpoint(2) is None
+        assert log.last_checkpoint() == second
+    with open_source(path) as source:
+        assert [source.checkpoint_before(entry(position).at) for position in (2, 3, 5, 6)] == [1, 3, 3, 6]
 
 
 def test_positions_must_grow(path):

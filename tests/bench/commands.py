@@ -1,0 +1,40 @@
+"""The cost of a whole process, from its start to its exit."""
+
+import subprocess
+import sys
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+from tests.bench.figures import Figure
+
+FLEETLOG = str(Path(sys.executable).with_name("fleetlog"))
+
+# A child's peak memory starts at its parent's size, so a small process stands in between.
+_METER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[2:], check=True)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+open(sys.argv[1], "w").write(f"{used.ru_utime + used.ru_stime} {used.ru_maxrss / 1024}")
+"""
+
+
+def python(code: str, *arguments: object) -> list[object]:
+    return [sys.executable, "-c", code, *arguments]
+
+
+def in_turns(commands: dict[str, list[object]], repeats: int) -> tuple[list[Figure], list[Figure]]:
+    """Each command's CPU time, and each one's peak memory."""
+    rounds = [[_cost(command) for command in commands.values()] for _ in range(repeats)]
+    costs = dict(zip(commands, zip(*rounds, strict=True), strict=True))
+    return (
+        [Figure(name, [cpu for cpu, _ in runs], "CPU s") for name, runs in costs.items()],
+        [Figure(f"{name}, peak", [peak for _, peak in runs], "MiB") for name, runs in costs.items()],
+    )
+
+
+def _cost(command: list[object]) -> tuple[float, float]:
+    with NamedTemporaryFile("r") as result:
+        metered = python(_METER, result.name, *command)
+        subprocess.run(list(map(str, metered)), check=True, stdout=subprocess.DEVNULL)
+        cpu, peak = map(float, result.read().split())
+    return cpu, peak
