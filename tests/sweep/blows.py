@@ -1,0 +1,61 @@
+"""The simulator's faults, each with a target and the moment of a step at which it strikes."""
+
+from typing import NamedTuple
+
+from tests.sim.faults import controller
+from tests.sim.faults.catalogue import FAULTS, faults_of
+from tests.sim.plan import Fault
+
+SURVIVOR, PATIENT = 0, 1
+_SECONDS = 40  # Longer than a re-read is good for, and than the Lease.
+_REACTION_SECONDS = 2  # By then the watches have told of a change.
+_EVERY_WATCH = -1
+_OF_THE_CONTROLLER = faults_of(controller)
+_OF_WATCHES = ("lag", "miss-events", "repeat-events", "stale-list")
+_OF_ANY_MEMBER = ("member-down", "lose-volume", "node-down", "evict", "delete-claim")
+
+
+class Blow(NamedTuple):
+    fault: Fault
+    moment: str
+
+    def __str__(self):
+        return f"{self.fault.name}{' of the survivor' * (self.fault.member == SURVIVOR)} {self.moment}"
+
+
+def blow(name, moment=None, member=PATIENT):
+    """By default at the worst moment: the world changes while a request is on its way."""
+    moment = moment or ("before" if name in _OF_THE_CONTROLLER else "during")
+    dwell = _REACTION_SECONDS if moment == "after" and name not in _OF_THE_CONTROLLER else 0
+    variant = _EVERY_WATCH if name in _OF_WATCHES else 0
+    return Blow(Fault(name, 0, _SECONDS, member, variant, dwell=dwell), moment)
+
+
+EVERY = [
+    blow(name, moment, member)
+    for name in FAULTS
+    for member in ((PATIENT, SURVIVOR) if name in _OF_ANY_MEMBER else (PATIENT,))
+    for moment in (None, "after")
+]
+
+_ALWAYS = [blow("crash", "after"), blow("late-write"), blow("lag")]
+_HANDOFF = [*_ALWAYS, blow("member-down", member=SURVIVOR), blow("replace-claim")]
+# By incident: a crash between two writes, a lost reply, a stale view, and what makes the disk worth keeping.
+PAIRED = {"H1": [*_HANDOFF, blow("recover")], "H4": _HANDOFF, "C5": [*_ALWAYS, blow("recreate-fleet")]}
+
+_ALSO = (
+    "crash",
+    "lose-log",
+    "freeze",
+    "stale-list",
+    "lose-reply",
+    "refuse",
+    "conflict",
+    "disown",
+    "delete-crd",
+)
+_OF_A_LIVE_FLEET = ("evict", "pause", "hold", "scale", "delete-fleet")
+QUICK = {
+    incident: [*paired, *map(blow, _ALSO if incident == "C5" else _ALSO + _OF_A_LIVE_FLEET)]
+    for incident, paired in PAIRED.items()
+}

@@ -1,0 +1,104 @@
+"""A case is an incident, and faults aimed at the steps that the controller takes in answer.
+
+Steps are read from a run, not from a list. So a step that the rules gain is swept, and a second fault is
+also aimed at the steps that recover from the first.
+"""
+
+import traceback
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from fleetlog.eventlog.actions import Announce, WriteStatus
+from tests.scenarios.transcript import describe
+from tests.sim.oracles.convergence import check_convergence
+from tests.sim.oracles.violation import Violation
+from tests.sim.plan import Fault, Plan, Setup
+from tests.sim.simulation import START, Simulation
+from tests.sweep.blows import PATIENT
+
+_SETUP = Setup(replicas=2, zones=1, nodes_per_zone=3)
+INCIDENTS = {
+    "H1": Fault("corrupt-disk", at=60, seconds=None, member=PATIENT),
+    "H4": Fault("lose-volume", at=60, seconds=None, member=PATIENT),
+    "C5": Fault("delete-fleet", at=60, seconds=None),
+}
+_NEED_A_RIVAL = ("freeze", "partition")
+
+
+class Step(NamedTuple):
+    action: str
+    previous_ended: float
+    ended: float
+
+
+class Outcome(NamedTuple):
+    sim: Simulation
+    violation: Violation | None
+
+    @property
+    def steps(self):
+        steps, previous_ended = [], 0.0
+        for at, _, action, _ in self.sim.steps:
+            ended = (at - START).total_seconds()
+            if not _only_reports(action):
+                steps.append(Step(describe(action), previous_ended, ended))
+            previous_ended = ended
+        return steps
+
+    @property
+    def faults_that_struck(self):
+        return sum(count for name, count in self.sim.coverage.counts.items() if name.startswith("fault "))
+
+
+class Case(NamedTuple):
+    name: str
+    faults: tuple[Fault, ...]
+
+    @property
+    def plan(self):
+        rival = any(fault.name in _NEED_A_RIVAL for fault in self.faults)
+        return Plan(self.faults, setup=_SETUP, controllers=2 if rival else 1)
+
+    def play(self):
+        """Through the oracles that read the truth. The seeds replay their logs too, at half the speed."""
+        sim = Simulation(self.plan, START)
+        try:
+            sim.play()
+            check_convergence(sim)
+        except Violation as violation:
+            return Outcome(sim, violation)
+        except Exception:
+            return Outcome(sim, Violation("nothing crashes", traceback.format_exc(limit=-6)))
+        never = Violation("each fault meets its step", str(sim.unfired))
+        return Outcome(sim, never if sim.unfired else None)
+
+
+def undisturbed(incident):
+    return Case(incident, (INCIDENTS[incident],))
+
+
+def singles(incident, blows):
+    return with_one_more(undisturbed(incident), blows)
+
+
+def with_one_more(case, blows):
+    """Each blow at each step of this case, from the one at which its last fault was aimed."""
+    return [
+        Case(f"{case.name}, {blow} #{number} {step.action}", (*case.faults, _aimed(blow, step)))
+        for number, step in enumerate(case.play().steps, 1)
+        if step.ended > case.faults[-1].at
+        for blow in blows
+    ]
+
+
+def _aimed(blow, step):
+    """A run is the same up to its new fault, so the step's own times tell it from others like it."""
+    armed = step.ended if blow.moment == "after" else step.previous_ended
+    return replace(blow.fault, at=armed, when=f"{blow.moment} {step.action}")
+
+
+def _only_reports(action):
+    if isinstance(action, Announce):
+        return action.reason not in ("MemberReplaced", "MemberDiskLost")  # These are part of the handoff.
+    return isinstance(action, WriteStatus)

@@ -1,0 +1,47 @@
+"""The faults that matter most, one at a time, at every step. `make sweep` runs the rest, and the pairs."""
+
+import pytest
+
+from tests.sim.simulation import START
+from tests.sweep.blows import QUICK, blow
+from tests.sweep.cases import singles, undisturbed, with_one_more
+
+MARK = ["re-read", "mark pod/ledger-1", "delete pod/ledger-1", "commit pod/ledger-1"]
+TAKE = ["re-read", "delete pvc/data-ledger-1"]
+STEPS = {
+    "H1": [*MARK, *TAKE, "event MemberReplaced", "unmark pod/ledger-1"],
+    "H4": [*MARK, *TAKE, "event MemberDiskLost", "unmark pod/ledger-1"],
+    "C5": [
+        *("re-read", "delete sts/ledger"),
+        *("re-read", "delete pvc/data-ledger-0", "delete pvc/data-ledger-1"),
+        *("re-read", "delete service/ledger", "delete service/ledger-peers"),
+        *("delete pdb/ledger", "delete networkpolicy/ledger"),
+        *("re-read", "patch fleet/ledger"),
+    ],
+}
+
+
+@pytest.mark.parametrize("incident", QUICK)
+def test_no_single_fault_breaks_a_promise(incident):
+    failures = {case.name: case.play().violation for case in singles(incident, QUICK[incident])}
+    assert {name: str(failure) for name, failure in failures.items() if failure} == {}
+
+
+@pytest.mark.parametrize("incident", STEPS)
+def test_the_sweep_sees_every_step(incident):
+    actions = [step.action for step in undisturbed(incident).play().steps]
+    assert actions[: len(STEPS[incident])] == STEPS[incident]
+
+
+def test_a_fault_strikes_the_very_step_that_it_is_aimed_at():
+    for taken, case in enumerate(singles("H1", [blow("crash", "after")]), 1):
+        outcome = case.play()
+        crashed = next(at - START for at, text in outcome.sim.story if text.startswith("* crash"))
+        assert sum(step.ended <= crashed.total_seconds() for step in outcome.steps) == taken, case.name
+
+
+def test_a_second_fault_is_aimed_at_the_recovery_from_the_first():
+    crash = [blow("crash", "after")]
+    first = singles("H1", crash)[STEPS["H1"].index("mark pod/ledger-1")]
+    seconds = [case.faults[-1].when for case in with_one_more(first, crash)]
+    assert seconds[:2] == ["after unmark pod/ledger-1", "after re-read"]
