@@ -92,6 +92,8 @@ def _read_files(paths: str, context: str | None) -> Access:
     entry = merged["users"].get_with_name(name, safe=True) if name and merged.safe_get("users") else None
     user = entry["user"].value if entry and entry["user"] else {}
     directory = Path(entry.path).absolute().parent if entry else Path()
+    if user.get("as"):  # Ignoring it would use more rights than the person meant to lend.
+        raise ValueError("its user impersonates another (`as`), which is not supported.")
     # These two are kept from the loader, which would read them only once.
     token_file, plugin = user.pop("tokenFile", None), user.pop("exec", None)
 

@@ -63,9 +63,10 @@ def test_a_malformed_file_is_named(tmp_path, text):
         {"current-context": "absent"},
         {"clusters": [{"name": "main", "cluster": {}}]},
         {"users": [{"name": "me", "token": "SECRET"}]},
+        {"users": [{"name": "me", "user": {"token": "SECRET", "as": "reader"}}]},
     ],
 )
-def test_an_incomplete_file_is_refused_without_quoting_credentials(tmp_path, overrides):
+def test_an_unusable_file_is_refused_without_quoting_credentials(tmp_path, overrides):
     with pytest.raises(BadKubeconfig) as raised:
         Client(write(tmp_path / "config", "https://main.invalid", **overrides))
     assert "SECRET" not in str(raised.value)
