@@ -17,6 +17,10 @@ _FRESH_DISK = {
     True: "Would let the Pod be placed, without the old disk's data.",
     False: "Would not help, so keep this one.",
 }
+_FUTILE = (
+    "Would fit on no node either, so keep this one. The controller may replace it all the same,"
+    " unless it runs with --hold-futile-replacements."
+)
 _UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
 
 
@@ -38,6 +42,7 @@ def print_group(group: list[Diagnosis], now: datetime, *, nodes: bool) -> None:
     first = group[0]
     print_wrapped(first.summary, bold=True)
     if first.stage == "started":
+        _print_fresh_disk(first)
         return
     print_line()
     since = min((diagnosis.since for diagnosis in group if diagnosis.since), default=None)
@@ -46,8 +51,7 @@ def print_group(group: list[Diagnosis], now: datetime, *, nodes: bool) -> None:
     _print_causes(first)
     if first.waiting:
         _field("Waiting", _WAITING[first.waiting.helps] + first.waiting.reason)
-    if first.fresh_disk_helps is not None:
-        _field("Fresh disk", _FRESH_DISK[first.fresh_disk_helps])
+    _print_fresh_disk(first)
     if first.noise:
         _field("Noise", sentence("; ".join(noise.summary.removesuffix(".") for noise in first.noise)))
     if first.not_evaluated:
@@ -69,6 +73,13 @@ def _print_causes(diagnosis: Diagnosis) -> None:
         unnamed = fix.node not in fix.summary and any(node.name == fix.node for node in diagnosis.nodes)
         placed = f" The Pod then fits on {fix.node}." if unnamed else ""
         _field("Or" if index else "Fix", sentence(fix.summary) + placed)
+
+
+def _print_fresh_disk(diagnosis: Diagnosis) -> None:
+    if diagnosis.futile_replacement:
+        _field("Fresh disk", _FUTILE)
+    elif diagnosis.fresh_disk_helps is not None:
+        _field("Fresh disk", _FRESH_DISK[diagnosis.fresh_disk_helps])
 
 
 def _field(label: str, text: str) -> None:

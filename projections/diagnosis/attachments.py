@@ -49,11 +49,12 @@ def _holder(pod: Pod, claim: PersistentVolumeClaim, cluster: Cluster) -> Cause |
             if user.metadata.deleting
             else f"Stop {other}. A Deployment with such a disk needs `strategy: Recreate`."
         )
+        passes = None if user.metadata.deleting else False
         summary += f" Volume {volume} attaches to one node at a time."
-        return Cause("volume-attach", summary, (other, there, name, volume), (here,), fix)
+        return Cause("volume-attach", summary, (other, there, name, volume), (here,), fix, passes)
     if attached:
         there = attached[0]
         summary = f"The disk of its claim {name} is still attached to node {there}. No Pod there uses it."
         fix = f"Wait: it is normally detached within 6 minutes. {_IF_DEAD.format(there)}"
-        return Cause("volume-attach", summary, (there, name, volume), (here,), fix)
+        return Cause("volume-attach", summary, (there, name, volume), (here,), fix, passes=True)
     return None

@@ -39,16 +39,20 @@ def needed_kinds(pod: Pod, world: World) -> dict[str, str]:
     return needed
 
 
-def unseen_kinds(missing: Collection[str], tally: Tally | None) -> frozenset[str]:
+def unseen_kinds(missing: Collection[str], tally: Tally | None, *, bound_claims: int) -> frozenset[str]:
     """Those of the missing kinds about which nothing may be concluded.
 
     A dump cannot show whether a kind was left out or has no objects. If the scheduler's message agrees
     that an object is absent, or there is no message to go by, the dump is taken at its word.
+    A bound claim, but for a lost one, shows that volumes were left out. CSINodes show that storage was not.
     """
     said = {clause.code for clause in tally.clauses} if tally else set(_CONFIRMED_BY.values())
     confirmed = {kind for kind, code in _CONFIRMED_BY.items() if code in said}
-    if "no-matching-volume" in said:
+    said_of_volumes = tally is None or not said.isdisjoint(("no-matching-volume", "claim-lost"))
+    if said_of_volumes and bound_claims <= int("claim-lost" in said):
         confirmed.add("PersistentVolume")
+    if "claim-unbound" in said and "CSINode" not in missing:  # The scheduler's word for a missing class too.
+        confirmed.add("StorageClass")
     return frozenset(missing) - confirmed
 
 

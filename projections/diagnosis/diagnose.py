@@ -7,7 +7,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from fleetlog.eventlog.objects import Event, Pod, Ref, Resource
+from fleetlog.eventlog.objects import Event, PersistentVolumeClaim, Pod, Ref, Resource
 from fleetlog.eventlog.objects.meta import condition
 from fleetlog.projections.cluster import Cluster
 from fleetlog.projections.diagnosis import testimony, unscheduled
@@ -15,13 +15,13 @@ from fleetlog.projections.diagnosis.blind_spots import needed_kinds, not_evaluat
 from fleetlog.projections.diagnosis.fresh_disk import fresh_disk_fits
 from fleetlog.projections.diagnosis.mounts import mounts_of
 from fleetlog.projections.diagnosis.placement import Placement, for_replica, placement
-from fleetlog.projections.diagnosis.provisioning import provisioning_causes
+from fleetlog.projections.diagnosis.provisioning import claims_of, provisioning_causes
 from fleetlog.projections.diagnosis.queueing import with_prerequisite
 from fleetlog.projections.diagnosis.signature import Signatures
-from fleetlog.projections.diagnosis.tally import parse_tally
+from fleetlog.projections.diagnosis.tally import Tally, parse_tally
 from fleetlog.projections.diagnosis.unstarted import unstarted_causes
 from fleetlog.projections.diagnosis.verdict import Diagnosis
-from fleetlog.projections.diagnosis.waiting import outlook
+from fleetlog.projections.diagnosis.waiting import outlook, unstarted_outlook, with_healing
 from fleetlog.projections.diagnosis.world import World
 
 
@@ -38,6 +38,16 @@ class Diagnoser:
         self._fresh_fits: dict[bytes, bool | None] = {}
 
     def diagnose(self, pod: Pod) -> Diagnosis:
+        found = self._diagnosis(pod)
+        ready = condition(pod.status.conditions, "Ready")
+        if not pod.metadata.fleet_uid or (ready and ready.true):
+            return found
+        fits = self.fresh_disk_fits(pod) if self._has_disk(pod) else None
+        if found.waiting and found.fresh_disk_helps:
+            found = replace(found, waiting=with_healing(found.waiting))
+        return replace(found, futile_replacement=fits is False)
+
+    def _diagnosis(self, pod: Pod) -> Diagnosis:
         name = pod.metadata.name
         full_name = f"{pod.metadata.namespace}/{name}"
         if pod.status.phase not in ("", "Pending"):
@@ -65,19 +75,19 @@ class Diagnoser:
 
     def predicted_tally(self, pod: Pod) -> dict[str, int | None] | None:
         """The clauses and counts of kube-scheduler 1.34's refusal. None if it would place the Pod."""
-        return self._placement(pod, unseen_kinds(self._missing, None)).advice.tally
+        return self._placement(pod, self._unseen(None)).advice.tally
 
     def _unstarted(self, pod: Pod, begun: Diagnosis) -> Diagnosis:
         causes = tuple(unstarted_causes(pod, self._cluster, self._events_of(pod)))
         why = unscheduled.headline_of(causes[0]) if causes else "nothing in view is holding it up"
         summary = f"{pod.metadata.name} is on node {pod.spec.node_name} but has not started: {why}."
-        return replace(begun, summary=summary, causes=causes)
+        return replace(begun, summary=summary, causes=causes, waiting=unstarted_outlook(causes))
 
     def _unscheduled(self, pod: Pod, begun: Diagnosis) -> Diagnosis:
         events = self._events_of(pod)
         message = testimony.scheduler_message(pod, events)
         tally = parse_tally(message) if message else None
-        unseen = unseen_kinds(self._missing, tally)
+        unseen = self._unseen(tally)
         place = self._placement(pod, unseen)
         provisioning = provisioning_causes(pod, self._cluster, self._events_of)
         age = self._now - (pod.metadata.creation_timestamp or self._now)
@@ -106,7 +116,17 @@ class Diagnoser:
 
     def _fresh_disk_helps(self, pod: Pod, place: Placement) -> bool | None:
         """If the Pod fits as it is, its disk is not what is known to be in the way."""
-        return None if place.fitting else self.fresh_disk_fits(pod)
+        return None if place.fitting or not self._has_disk(pod) else self.fresh_disk_fits(pod)
+
+    def _has_disk(self, pod: Pod) -> bool:
+        return any(claim.spec.volume_name for claim in claims_of(pod, self._cluster))
+
+    def _unseen(self, tally: Tally | None) -> frozenset[str]:
+        return unseen_kinds(self._missing, tally, bound_claims=self._bound_claims)
+
+    @cached_property
+    def _bound_claims(self) -> int:
+        return sum(bool(claim.spec.volume_name) for claim in self._cluster.all(PersistentVolumeClaim))
 
     def _placement(self, pod: Pod, unseen: frozenset[str]) -> Placement:
         world = self._world.blind_to(unseen)

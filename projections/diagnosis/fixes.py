@@ -9,7 +9,7 @@ from msgspec import Struct
 from fleetlog.eventlog.objects import Node, Pod
 from fleetlog.projections.diagnosis.evaluation import Evaluation
 from fleetlog.projections.diagnosis.new_node import NEW_NODE, new_node
-from fleetlog.projections.diagnosis.remedy import Cost, Remedy, tried
+from fleetlog.projections.diagnosis.remedy import Cost, Remedy, tried, would_last
 from fleetlog.projections.diagnosis.verdict import Fix
 from fleetlog.projections.diagnosis.words import sentence
 
@@ -115,4 +115,5 @@ def _first_steps(evaluation: Evaluation, nodes: list[Node]) -> Iterator[Plan]:
 
 def _next_steps(evaluation: Evaluation, node: Node) -> Iterator[Step]:
     check, refusal = next(evaluation.failures(node))
-    return (Step(remedy, frozenset([refusal.code])) for remedy in check.remedies(node))
+    remedies = (remedy for remedy in check.remedies(node) if would_last(remedy, evaluation.pod))
+    return (Step(remedy, frozenset([refusal.code])) for remedy in remedies)

@@ -6,7 +6,9 @@ from fleetlog.eventlog.objects import CSINode, Node, Pod, Ref, Resource
 from fleetlog.eventlog.objects.meta import Metadata
 from fleetlog.projections.diagnosis.amounts import allocatable, request, requests, shown_or_more
 from fleetlog.projections.diagnosis.checks.check import ANOTHER
+from fleetlog.projections.diagnosis.checks.node_affinity import NodeAffinity
 from fleetlog.projections.diagnosis.checks.taints import reserves
+from fleetlog.projections.diagnosis.checks.volume_affinity import VolumeAffinity
 from fleetlog.projections.diagnosis.evaluation import Evaluation
 from fleetlog.projections.diagnosis.remedy import Cost, Remedy, plain
 from fleetlog.projections.diagnosis.selectors import HOSTNAME
@@ -17,12 +19,15 @@ NEW_NODE = "a-new-node"
 
 
 def new_node(evaluation: Evaluation, like: Node) -> Remedy | None:
-    """None if the Pod is tied to a host by name."""
+    """None if the Pod is tied to a host by name, unless its disk is and that host has left."""
+    if evaluation.check(NodeAffinity).named_nodes() is not None:
+        return None
     wanted: dict[str, str | None] = {}
     # The earlier checks, such as the disk's zone, leave less choice, so they have the last word.
     for check in reversed(dict.fromkeys(failed.check for failed in evaluation.failures(like))):
         wanted |= check.labels_for_new_node(like)
-    if HOSTNAME in wanted:
+    host = wanted.get(HOSTNAME)
+    if HOSTNAME in wanted and not _left_with_the_disk(host, evaluation, like):
         return None
     companions = _comes_with(evaluation, like)
     larger = _room_to_add(evaluation.pod, like, [pod for pod in companions if isinstance(pod, Pod)])
@@ -36,8 +41,15 @@ def new_node(evaluation: Evaluation, like: Node) -> Remedy | None:
     ]
     differences += [f"at least {quantity} {resource} allocatable" for resource, quantity in larger.items()]
     text = f"add a node like {like.metadata.name}{f', but with {listed(differences)}' if differences else ''}"
+    if host:
+        text = f"bring back the node with {HOSTNAME}={host}, and the disk on it"
     change = Change("create", Ref("Node", "", NEW_NODE), body)
     return Remedy("add-node", Cost.RELAX if larger else Cost.ADD_NODE, text, (change,), companions)
+
+
+def _left_with_the_disk(host: str | None, evaluation: Evaluation, like: Node) -> bool:
+    present = any(node.metadata.labels.get(HOSTNAME) == host for node in evaluation.world.nodes.values())
+    return not present and evaluation.check(VolumeAffinity).labels_for_new_node(like) == {HOSTNAME: host}
 
 
 def _label(key: str, value: str | None) -> str:

@@ -38,8 +38,16 @@ class Remedy(Struct, frozen=True):
     """What controllers would then bring about, such as a bound claim."""
 
 
-def respecify(pod: Pod, kind: str, cost: Cost, text: str, spec: dict[str, Any]) -> Remedy:
-    return Remedy(kind, cost, f"{text} in {spec_owner(pod)}", (Change("recreate", pod.ref, {"spec": spec}),))
+def respecify(pod: Pod, kind: str, cost: Cost, text: str, spec: dict[str, Any], price: str = "") -> Remedy:
+    """`price` is what the Pod's author gives up by it."""
+    text = f"{text} in {spec_owner(pod)}{price and f' ({price})'}"
+    return Remedy(kind, cost, text, (Change("recreate", pod.ref, {"spec": spec}),))
+
+
+def would_last(remedy: Remedy, pod: Pod) -> bool:
+    """A fleet's controller writes its members' spec, and of what places them only the size can change."""
+    respecifies = any(change.target == pod.ref and change.body for change in remedy.changes)
+    return not (pod.metadata.fleet_uid and respecifies) or remedy.kind == "shrink"
 
 
 def removals(pod: Pod, others: Sequence[Pod]) -> Iterator[Remedy]:

@@ -156,6 +156,9 @@ def leading_sentence(evidence: Evidence, found: list[Reason]) -> str:
             return f"{name} fits on {listed(placement.fitting, 2)}, and nothing in view keeps it from there."
         return f"{name} has no node, and nothing in view says why."
     stacked = placement.stacked or found[0].cause.code in ("scheduling-gate", "no-scheduler")
+    if len(found) > 2 and not stacked:
+        first = found[0].headline.removesuffix(".")
+        return f"{name} cannot be scheduled, for {len(found)} reasons; the first is that {first}."
     shown = [known.headline for known in found[:2]]
     text = ("; and behind that, " if stacked else "; and ").join(shown)
     if len(found) > len(shown):

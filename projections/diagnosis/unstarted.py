@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from datetime import timedelta
+
+from msgspec.structs import replace
 
 from fleetlog.eventlog.objects import Event, Node, Pod
 from fleetlog.eventlog.objects.meta import condition
 from fleetlog.eventlog.objects.pod import Container, ContainerStatus
 from fleetlog.projections.cluster import Cluster
 from fleetlog.projections.diagnosis.attachments import held_disks
-from fleetlog.projections.diagnosis.event_wordings import read_event
+from fleetlog.projections.diagnosis.event_wordings import Reading, read_event
 from fleetlog.projections.diagnosis.recency import newest_first
 from fleetlog.projections.diagnosis.verdict import Cause
 
@@ -17,6 +20,10 @@ _SETUP_REASONS = (
     *("FailedAttachVolume", "FailedMount", "FailedMapVolume", "FailedPrepareDynamicResources"),
     *("FailedCreatePodSandBox", "NetworkNotReady"),
 )
+_RECURS_WITHIN = timedelta(minutes=15)  # The kubelet holds back repeated Events for minutes at a time.
+_KINDS = {"secret": "Secret", "configmap": "ConfigMap"}
+_ABSENT = re.compile(r'(secret|configmap)s? "([^"]{1,253})" not found')
+_VOLUME = re.compile(r'for volume "([^"]{1,253})"')
 _QUOTED = re.compile(r'"([^"\s]{1,253})"')
 _NAMED = re.compile(r"(?:find key|in Secret|in ConfigMap|used by pod\(s\)) ([\w./-]+)")
 
@@ -37,7 +44,8 @@ def _silent_node(pod: Pod, cluster: Cluster) -> Cause | None:
     node = cluster.get(Node, "", name)
     if node is None and not pod.status.container_statuses and cluster.all(Node):
         summary = f"Its nodeName, {name}, is no node in view. A Pod with a nodeName skips the scheduler."
-        return Cause("node-selector", summary, (name, "nodeName"), (), "Correct nodeName, or leave it out.")
+        fix = "Correct nodeName, or leave it out."
+        return Cause("node-selector", summary, (name, "nodeName"), (), fix, passes=False)
     if node and any(found.type == "Ready" and found.status != "True" for found in node.status.conditions):
         fix = f"Repair node {name}, or delete the Pod so that its owner makes another."
         return Cause("node-not-ready", f"Node {name} is not ready.", (name,), (name,), fix)
@@ -73,11 +81,15 @@ def _waiting(
         reading = read_event(f"{waiting.reason} {answer}")
         summary = f"{subject} cannot get image {image}. {reading.meaning if reading else ''}".rstrip()
         summary += f" The kubelet says: {answer or waiting.reason}"
-        return Cause("image", summary, (image, status.name), here, reading.next_step if reading else None)
+        return _advised(Cause("image", summary, (image, status.name), here), reading)
     reading = read_event(f"{waiting.reason} {waiting.message}")
     summary = f"{subject} cannot be created: {(waiting.message or waiting.reason).removesuffix('.')}."
     culprits = (*_named_in(waiting.message), status.name)
-    return Cause("config", summary, culprits, here, reading.next_step if reading else None)
+    return _advised(Cause("config", summary, culprits, here), reading)
+
+
+def _advised(cause: Cause, reading: Reading | None) -> Cause:
+    return replace(cause, fix=reading.next_step, passes=reading.passes) if reading else cause
 
 
 def _unfinished(pod: Pod, container: Container, status: ContainerStatus) -> Cause | None:
@@ -98,7 +110,8 @@ def _slow_pull(pod: Pod, events: list[Event]) -> list[Cause]:
         return []
     images = _named_in(events[0].message)
     summary = f"The node is still pulling {', '.join(images) or 'an image'}."
-    return [Cause("image", summary, images, (pod.spec.node_name,), "Wait. A large image can take minutes.")]
+    fix = "Wait. A large image can take minutes."
+    return [Cause("image", summary, images, (pod.spec.node_name,), fix, passes=True)]
 
 
 def _setup_causes(pod: Pod, cluster: Cluster, events: list[Event]) -> list[Cause]:
@@ -110,8 +123,20 @@ def _setup_causes(pod: Pod, cluster: Cluster, events: list[Event]) -> list[Cause
     specific = [event for event in failures if not _is_timeout(event)]
     held = list(held_disks(pod, cluster, reported=bool(multi_attach))) if multi_attach or not specific else []
     unexplained = [event for event in specific if event not in multi_attach] if held else specific or failures
-    latest = {event.reason: _reported(pod, event) for event in reversed(unexplained)}
-    return held + list(latest.values())
+    latest = {_subject(event): event for event in reversed(unexplained)}
+    current = (event for event in latest.values() if not _has_ceased(event, unexplained))
+    return held + [_reported(pod, event) for event in current]
+
+
+def _subject(event: Event) -> tuple[str, ...]:
+    volume = _VOLUME.search(event.message)
+    return event.reason, volume[1] if volume else ""
+
+
+def _has_ceased(event: Event, failures: list[Event]) -> bool:
+    """A mount that succeeds leaves no Event. Its failure merely stops recurring, while others go on."""
+    newest = next(other for other in failures if other.reason == event.reason).last_seen
+    return bool(newest and event.last_seen and newest - event.last_seen > _RECURS_WITHIN)
 
 
 def _open_failures(events: list[Event]) -> Iterator[Event]:
@@ -138,9 +163,9 @@ def _is_timeout(event: Event) -> bool:
 def _reported(pod: Pod, event: Event) -> Cause:
     here, culprits = (pod.spec.node_name,), _named_in(event.message)
     if reading := read_event(event.message):
-        return Cause(
-            reading.code, f"{reading.meaning} Reported: {event.message}", culprits, here, reading.next_step
-        )
+        absent = _ABSENT.search(event.message) if reading.fault else None
+        meaning = f"Its {_KINDS[absent[1]]} {absent[2]} does not exist." if absent else reading.meaning
+        return _advised(Cause(reading.code, f"{meaning} Reported: {event.message}", culprits, here), reading)
     code = "volume-attach" if event.reason.endswith(("Volume", "Mount")) else "other"
     return Cause(code, f"{event.reason}: {event.message}", culprits, here)
 

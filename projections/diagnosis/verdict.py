@@ -29,6 +29,8 @@ class Cause(Struct, frozen=True):
     nodes: tuple[str, ...] = ()
     fix: str | None = None
     """This cause's part of the fix. With stacked causes, only `Diagnosis.fix` places the Pod."""
+    passes: bool | None = None
+    """For a Pod that has a node: whether the cause clears by itself. None when that depends."""
 
 
 class Fix(Struct, frozen=True):
@@ -82,6 +84,8 @@ class Diagnosis(Struct, frozen=True):
     waiting: Outlook | None = None
     fresh_disk_helps: bool | None = None
     """None for a Pod without a disk, and when it cannot be told."""
+    futile_replacement: bool = False
+    """A fleet's member is down, and would fit nowhere on a fresh disk either (B2)."""
     missing: tuple[str, ...] = ()
     """Kinds that the input lacked and that bear on this Pod."""
     hidden: dict[str, str] = {}

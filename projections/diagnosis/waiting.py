@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 
 from fleetlog.eventlog.objects import Event
 from fleetlog.projections.diagnosis.autoscalers import autoscaler_outlook
-from fleetlog.projections.diagnosis.verdict import Outlook
+from fleetlog.projections.diagnosis.verdict import Cause, Outlook
 
 # No number of new nodes gets past these. The first that applies decides.
 _WHATEVER_THE_NODES = {
@@ -20,6 +20,25 @@ _WHATEVER_THE_NODES = {
 }
 _NODE_MAY_RECOVER = {"node-not-ready", "node-pressure", "node-cordoned"}
 _ROOM_MAY_COME = {"insufficient-resource", "too-many-pods"}
+_BY_ITSELF = {
+    False: "The kubelet keeps retrying, but nothing changes until the cause is put right.",
+    None: "Only if the fault is a passing one.",
+    True: "This normally clears within minutes.",
+}
+_FLEET_HEALS = Outlook(None, "Only if its fleet's controller gives it a fresh disk. See: fleetlog status")
+
+
+def unstarted_outlook(causes: Collection[Cause]) -> Outlook:
+    """The cause that is least likely to pass decides."""
+    if not causes:
+        return Outlook(None, "If it has not started within a few minutes, read the kubelet's log.")
+    verdicts = {cause.passes for cause in causes}
+    return next(Outlook(helps, reason) for helps, reason in _BY_ITSELF.items() if helps in verdicts)
+
+
+def with_healing(waiting: Outlook) -> Outlook:
+    """For a fleet's member that a fresh disk would place."""
+    return _FLEET_HEALS if waiting.helps is False else waiting
 
 
 def outlook(codes: Collection[str], events: Iterable[Event], waiting_suffices: bool) -> Outlook:

@@ -39,6 +39,7 @@ def spec_owner(pod: Pod) -> str:
     if owner is None:
         return "the Pod"
     revision = pod.metadata.labels.get("pod-template-hash")
-    if owner.kind == "ReplicaSet" and revision:
-        return f"Deployment {owner.name.removesuffix(f'-{revision}')}"
-    return f"{owner.kind} {owner.name}"
+    kind, name = owner.kind, owner.name
+    if kind == "ReplicaSet" and revision:
+        kind, name = "Deployment", name.removesuffix(f"-{revision}")
+    return f"spec.execution of CelldFleet {name}" if pod.metadata.fleet_uid else f"{kind} {name}"

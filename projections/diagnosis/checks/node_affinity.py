@@ -19,7 +19,7 @@ from fleetlog.projections.diagnosis.selectors import (
     unmet,
 )
 from fleetlog.projections.diagnosis.verdict import Change
-from fleetlog.projections.diagnosis.words import NAMED_AT_MOST, distinct, listed
+from fleetlog.projections.diagnosis.words import NAMED_AT_MOST, counted, distinct, listed
 from fleetlog.projections.diagnosis.world import World
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -82,7 +82,7 @@ class NodeAffinity(Check):
         nowhere = tuple(r for r in nearest if all(unmet((r,), node) for node in scope.eligible))
         blamed = nowhere or self._selector + min(self._terms, key=lambda t: not set(nearest) & set(t))
         culprits = distinct(part for r in blamed for part in (r.key, *r.values[:NAMED_AT_MOST]))
-        details = [self._found(r, scope) for r in blamed]
+        details = [self._found(r) for r in blamed]
         if len(self._terms) > 1:
             details.append(f"any one affinity term would do: {' or '.join(map(spelled, self._terms))}")
         if elsewhere := [name for name, node in self.world.nodes.items() if self.admits(node)]:
@@ -95,18 +95,17 @@ class NodeAffinity(Check):
         headline = f"no {scope.noun} matches its {source} {spelled(blamed)}{together}"
         return Finding(headline, culprits, tuple(filter(None, details)))
 
-    def _found(self, requirement: Requirement, scope: Scope) -> str:
+    def _found(self, requirement: Requirement) -> str:
         key = requirement.key
         if key == NODE_NAME:
             return ""
-        values = Counter(n.metadata.labels[key] for n in scope.eligible if key in n.metadata.labels)
-        if values:
-            return (
-                f"label {key} is {listed(f'{value!r} on {count}' for value, count in values.most_common())}"
-            )
-        keys = sorted({other for node in scope.eligible for other in node.metadata.labels})
+        # Of every node, since a mistyped selector may have been meant for a tainted pool.
+        labels = [node.metadata.labels for node in self.world.nodes.values()]
+        if values := Counter(found[key] for found in labels if key in found).most_common():
+            return f"label {key} is {listed(f'{value!r} on ' + counted(n, 'node') for value, n in values)}"
+        keys = sorted({other for found in labels for other in found})
         hint = "".join(f"; did you mean {near}?" for near in get_close_matches(key, keys, 1, 0.85))
-        return f"no {scope.noun} has the label {key}{hint}"
+        return f"no node has the label {key}{hint}"
 
     def remedies(self, node: Node) -> Iterator[Remedy]:
         missed, name = self._unmet(node), node.metadata.name
@@ -120,6 +119,9 @@ class NodeAffinity(Check):
             yield Remedy(
                 "label", Cost.ADJUST, f"run `kubectl label --overwrite node {name} {words}`", (change,)
             )
+        owner = self.pod.metadata.controller
+        if owner and owner.kind == "DaemonSet" and any(r.key == NODE_NAME for r in missed):
+            return  # The controller adds that term, and the Pod is of no use on another node.
         text = f"drop the requirement {spelled(missed)}" if missed else "drop the node affinity"
         yield respecify(self.pod, "unselect", Cost.RELAX, text, self._without(missed))
 

@@ -96,9 +96,9 @@ class OwnAntiAffinity(_Repulsion):
     def remedies(self, node: Node) -> Iterator[Remedy]:
         yield from super().remedies(node)
         spec = {"affinity": {"podAntiAffinity": {REQUIRED: None}}}
-        yield respecify(
-            self.pod, "no-anti-affinity", Cost.RELAX, "make the anti-affinity preferred, not required,", spec
-        )
+        text = "make the anti-affinity preferred, not required,"
+        price = "Pods that were kept apart can then fail together"
+        yield respecify(self.pod, "no-anti-affinity", Cost.RELAX, text, spec, price)
 
 
 class OthersAntiAffinity(_Repulsion):

@@ -55,8 +55,10 @@ class Resources(Check):
         largest = max(allocatable(node, name) for node in scope.nodes)
         if not largest:
             where = f"no {scope.noun} offers any" if scope.everywhere else f"there is none on {scope}"
-            hint = ("a node offers such a resource only while its device plugin is running",)
-            return Finding(f"{asks}, and {where}", (name,), hint if is_extended(name) else ())
+            hint = "a node offers such a resource only while its device plugin is running"
+            if meant := [node.metadata.name for node in scope.nodes if _is_meant_to_offer(node, name)]:
+                hint += f", so check the plugin on {listed(meant)}"
+            return Finding(f"{asks}, and {where}", (name, *meant[:1]), (hint,) if is_extended(name) else ())
         if largest < needed:
             where = f"any {scope.noun} has" if scope.everywhere else f"there is on {scope}"
             most = f"at most {shown(largest, name)} allocatable"
@@ -74,6 +76,8 @@ class Resources(Check):
             )
         else:
             state = f"is too full: {most} free" if len(free) == 1 else f"are too full: at most {most} free"
+            if not total:
+                state = f"{'has' if len(free) == 1 else 'have'} none left"
             headline = f"{asks}, and {scope} {state}"
         holders = self._holders(best, name)[:3]
         shares = (f"{pod_name(p, self.pod)} ({shown(request(p, name), name)}{_state(p)})" for p in holders)
@@ -104,7 +108,8 @@ class Resources(Check):
         oversized = any(self._needed[name] > self._free_when_drained(node, name) for name in short)
         # Squeezing a Pod into the scraps of a full node would place it, and help nobody.
         sensible = oversized or all(2 * free[name] >= self._needed[name] for name in short)
-        if sensible and (smaller := lowered(self.pod, free)):
+        settable = not self.pod.metadata.fleet_uid or short.keys() <= {"cpu", "memory"}
+        if sensible and settable and (smaller := lowered(self.pod, free)):
             yield respecify(self.pod, "shrink", Cost.RELAX, *smaller)
 
     def _victims(self, node: Node, short: dict[str, int]) -> list[Pod]:
@@ -123,6 +128,12 @@ class Resources(Check):
                 victims.append(pool.pop(max(0, len(enough) - 1)))
                 lacking -= request(victims[-1], name)
         return victims
+
+
+def _is_meant_to_offer(node: Node, resource: str) -> bool:
+    """A device plugin that has stopped leaves its resource behind, at zero."""
+    marked = resource in node.status.allocatable or any(taint.key == resource for taint in node.spec.taints)
+    return marked and is_extended(resource)
 
 
 def _state(pod: Pod) -> str:

@@ -17,6 +17,8 @@ from fleetlog.projections.diagnosis.words import NAMED_AT_MOST, counted, distinc
 from fleetlog.projections.diagnosis.world import World
 
 _CLAUSE = "node(s) didn't match pod topology spread constraints"
+_LESS_EVEN = "one failure can then take more of its Pods"
+_PRICES = {"soften": "one failure can then take all of its Pods"}
 
 
 class _Spread:
@@ -170,7 +172,8 @@ class TopologySpread(Check):
         for kind, cost, setting, new in options:
             constraints = [new if c is old else c for c in self.pod.spec.topology_spread_constraints]
             spec = {"topologySpreadConstraints": list(map(_as_written, constraints))}
-            yield respecify(self.pod, kind, cost, f"set {setting} on the {spread.key} spread", spec)
+            text = f"set {setting} on the {spread.key} spread"
+            yield respecify(self.pod, kind, cost, text, spec, _PRICES.get(kind, _LESS_EVEN))
 
     def labels_for_new_node(self, like: Node) -> dict[str, str | None]:
         return {

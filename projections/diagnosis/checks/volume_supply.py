@@ -151,12 +151,26 @@ class VolumeSupply(Check):
             change = Change("patch", claim.ref, {"metadata": {"annotations": {_SELECTED_NODE: None}}})
             yield Remedy("reselect", Cost.ADJUST, text, (change,))
         elif not provisions(demand.storage_class):
+            yield from (_take_back(volume) for volume in demand.of_class if _was_for(volume, claim))
             yield new_volume(claim, node)
 
     def labels_for_new_node(self, like: Node) -> dict[str, str | None]:
         return labels_to_meet(
             tuple(r for demand, _ in self._unmet(like) for r in unmet(demand.allowed[0], like))
         )
+
+
+def _was_for(volume: PersistentVolume, claim: PersistentVolumeClaim) -> bool:
+    """Whether an earlier claim of the same name left it behind."""
+    holder = volume.spec.claim_ref
+    same_name = holder and (holder.namespace, holder.name) == (claim.metadata.namespace, claim.metadata.name)
+    return bool(same_name) and not is_reserved_for(volume, claim)
+
+
+def _take_back(volume: PersistentVolume) -> Remedy:
+    text = f"remove claimRef.uid from volume {volume.metadata.name}, so that the claim gets its old data back"
+    change = Change("patch", volume.ref, {"spec": {"claimRef": {"uid": None}}})
+    return Remedy("take-back", Cost.ADJUST, text, (change,))
 
 
 def _standing(volume: PersistentVolume, demand: _Demand) -> str:
