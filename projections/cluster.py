@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from fleetlog.eventlog.objects import CelldFleet, Object, Pod, Ref, Resource, names
 from fleetlog.eventlog.objects.meta import version
+from fleetlog.projections.uses import keys_used_by
 
 R = TypeVar("R", bound=Resource)
 
@@ -50,7 +51,7 @@ class Cluster:
         return self._objects[ref.kind].get(ref)
 
     def get(self, kind: type[R], namespace: str, name: str) -> R | None:
-        known = self.known(Ref(kind.__name__, namespace, name))
+        known = self._objects[kind.__name__].get(Ref(kind.__name__, namespace, name))
         return cast(R, known.object) if known else None
 
     def refs(self, kind: str) -> list[Ref]:
@@ -65,6 +66,9 @@ class Cluster:
 
     def fleet_with_uid(self, uid: str) -> CelldFleet | None:
         return next(iter(self._indexed(CelldFleet, "uid", uid)), None)
+
+    def fleets_using(self, key: str) -> list[CelldFleet]:
+        return self._indexed(CelldFleet, "uses", key)
 
     def controlled_by(self, kind: type[R], owner_uid: str) -> list[R]:
         return self._indexed(kind, "owner", owner_uid)
@@ -96,6 +100,12 @@ class Cluster:
         self._objects[ref.kind][ref] = known
         for key in _index_keys(known.object):
             self._index.setdefault(key, set()).add(ref)
+
+    def refresh(self, known: Known) -> None:
+        """`put` for a Pod whose metadata, and so whose place in each index, is as it was."""
+        pods, ref = self._objects["Pod"], known.object.ref
+        del pods[ref]  # They stay in log order, as they are after a checkpoint.
+        pods[ref] = known
 
     def bury(self, tombstone: Tombstone) -> None:
         self._remove(tombstone.ref)
@@ -152,5 +162,6 @@ def _index_keys(obj: Object) -> Iterator[tuple[str, str]]:
         yield "owner", owner.uid
     if isinstance(obj, CelldFleet):
         yield "uid", metadata.uid
+        yield from (("uses", key) for key in keys_used_by(obj))
     if isinstance(obj, Pod) and has_handoff_mark(obj):
         yield "handoff", f"{metadata.namespace}/{workload_name(metadata.name)}"

@@ -6,6 +6,7 @@ from fleetlog.eventlog import objects
 from fleetlog.eventlog.objects import CelldFleet, Object, Pod, Resource
 from fleetlog.eventlog.objects.rendered import Rendered
 from fleetlog.projections.cluster import Cluster, has_handoff_mark, workload_name
+from fleetlog.projections.uses import key_of_used
 
 
 def fleet_key(fleet: Resource) -> str:
@@ -29,8 +30,8 @@ def affected_fleets(obj: Object, cluster: Cluster) -> Iterator[str]:
     for fleet_namespace, fleet_name in _named_after(obj):
         if cluster.get(CelldFleet, fleet_namespace, fleet_name):
             yield f"{fleet_namespace}/{fleet_name}"
-    if isinstance(obj, _SHARED):
-        yield from (fleet_key(fleet) for fleet in cluster.all(CelldFleet) if _uses(fleet, obj))
+    if not isinstance(obj, Pod) and (key := key_of_used(obj)):
+        yield from map(fleet_key, cluster.fleets_using(key))
 
 
 def _named_after(obj: Object) -> tuple[tuple[str, str], ...]:
@@ -46,26 +47,3 @@ def _named_after(obj: Object) -> tuple[tuple[str, str], ...]:
         case Rendered():
             return (namespace, name), (namespace, name.removesuffix("-peers"))
     return ()
-
-
-_SHARED = (
-    objects.ServiceAccount,
-    objects.StorageClass,
-    objects.CelldStorageReservation,
-    objects.Namespace,
-    objects.CustomResourceDefinition,
-)
-
-
-def _uses(fleet: CelldFleet, shared: Object) -> bool:
-    namespace, name = shared.metadata.namespace, shared.metadata.name
-    match shared:
-        case objects.ServiceAccount():
-            return (fleet.metadata.namespace, fleet.spec_field("serviceAccountName")) == (namespace, name)
-        case objects.StorageClass():
-            return bool(fleet.spec_field("storage", "storageClassName") == name)
-        case objects.CelldStorageReservation():
-            return bool(fleet.spec_field("storage", "bucket") == shared.spec.get("bucket"))
-        case objects.Namespace():
-            return fleet.metadata.namespace == name
-    return True

@@ -1,7 +1,10 @@
 """What was decided for each fleet and how it went, folded from recorded decisions and outcomes."""
 
 import hashlib
+from bisect import bisect_left, insort
 from datetime import datetime, timedelta
+from functools import cached_property
+from itertools import takewhile
 
 import msgspec
 from msgspec import Struct
@@ -59,17 +62,29 @@ class Account(Struct, omit_defaults=True):
         return attempt is not None and (attempt.outcome, attempt.fingerprint) == ("done", fingerprint(action))
 
 
-class Ledger(Struct):
+class Ledger(Struct, dict=True):
     accounts: dict[str, Account] = {}
-    wakes: dict[str, datetime] = {}
+    wakes: dict[str, datetime] = {}  # Changed only by `set_wake`.
     changed: set[str] = set()
 
     def __getitem__(self, fleet: str) -> Account:
         return self.accounts.get(fleet) or Account()
 
+    @property
+    def first_wake(self) -> datetime | None:
+        return self._agenda[0][0] if self._agenda else None
+
+    def set_wake(self, fleet: str, wake: datetime | None) -> None:
+        agenda = self._agenda
+        if old := self.wakes.pop(fleet, None):
+            del agenda[bisect_left(agenda, (old, fleet))]
+        if wake:
+            self.wakes[fleet] = wake
+            insort(agenda, (wake, fleet))
+
     def due(self, now: datetime) -> list[str]:
         """The fleets that a tick decides. One that awaits an outcome is changed by that outcome."""
-        due = self.changed | {fleet for fleet, wake in self.wakes.items() if wake <= now}
+        due = self.changed | {fleet for _, fleet in takewhile(lambda item: item[0] <= now, self._agenda)}
         return sorted(fleet for fleet in due if self[fleet].awaiting is None)
 
     def take_due(self, now: datetime) -> list[str]:
@@ -77,7 +92,7 @@ class Ledger(Struct):
         return due
 
     def decide(self, entry: Entry, decided: Decided) -> None:
-        self.wakes.pop(decided.fleet, None)
+        self.set_wake(decided.fleet, None)
         if decided.intent == "forget":
             self.accounts.pop(decided.fleet, None)
             return
@@ -91,7 +106,7 @@ class Ledger(Struct):
         if decided.actions:
             account.awaiting = 0
         elif decided.wake:
-            self.wakes[decided.fleet] = decided.wake
+            self.set_wake(decided.fleet, decided.wake)
 
     def confirm(self, entry: Entry, confirmed: Confirmed) -> None:
         account = self[confirmed.fleet]
@@ -131,11 +146,16 @@ class Ledger(Struct):
             if account.decided and account.awaiting is not None:
                 self._close(account.decided)
 
+    @cached_property
+    def _agenda(self) -> list[tuple[datetime, str]]:
+        """The wakes in order, so that no step looks at those of other fleets. It is not stored."""
+        return sorted((wake, fleet) for fleet, wake in self.wakes.items())
+
     def _close(self, decided: Decided) -> None:
         self.accounts[decided.fleet].awaiting = None
         self.changed.add(decided.fleet)
         if decided.wake:
-            self.wakes[decided.fleet] = decided.wake
+            self.set_wake(decided.fleet, decided.wake)
 
 
 def fingerprint(action: Action) -> str:

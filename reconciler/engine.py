@@ -41,7 +41,7 @@ class Engine:
 
     def fold(self, entry: Entry) -> None:
         self.state.apply(entry)
-        if isinstance(entry.record, Started | Checkpoint) and self.state.run:
+        if isinstance(entry.record, (Started, Checkpoint)) and self.state.run:
             self.settings = replace(_settings_of(self.state.run, entry.position), **self._changes)
 
     def samples(self, now: datetime, fleets: Iterable[str] | None = None) -> Iterator[Sampled]:
@@ -73,7 +73,7 @@ class Engine:
             return None
         if any(ledger[fleet].awaiting is None for fleet in ledger.changed):
             return now
-        return min(ledger.wakes.values(), default=None)
+        return ledger.first_wake
 
     def decide(self, fleet: str, now: datetime) -> Decided:
         if not self.state.feeds["CelldFleet"].covers(fleet.partition("/")[0]):

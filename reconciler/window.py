@@ -112,7 +112,9 @@ def _narrowed_checkpoint(entry: Entry, selection: Selection) -> Checkpoint:
         (tombstone for tombstone in tombstones if selection.has(tombstone.ref)),
     )
     state.ledger.changed = set(filter(selection.has_fleet, state.ledger.changed))
-    for by_fleet in (state.ledger.accounts, state.ledger.wakes, state.samples.fleets):
+    for fleet in [fleet for fleet in state.ledger.wakes if not selection.has_fleet(fleet)]:
+        state.ledger.set_wake(fleet, None)
+    for by_fleet in (state.ledger.accounts, state.samples.fleets):
         for fleet in [fleet for fleet in by_fleet if not selection.has_fleet(fleet)]:
             del by_fleet[fleet]
     return state.checkpoint()
