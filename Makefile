@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo test test-offline sim lint recordings soak differential bench
+.PHONY: demo test test-offline sim lint recordings soak differential bench sweep guards
 
 demo: $(READY)  ## Strand a disk on a real control plane, heal it, replay the log
 	@$(BIN)/python -m tests.lab.demo
@@ -34,6 +34,12 @@ differential: $(READY)  ## Compare the diagnosis with the real scheduler; SEEDS 
 bench: $(READY)  ## Measure beside other tools, which it installs; ROWS picks some
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[bench]"
 	$(BIN)/python -m tests.bench $(ROWS)
+
+sweep: $(READY)  ## Every fault at every step of a handoff and a deletion, then pairs of them
+	$(BIN)/python -m tests.sweep
+
+guards: $(READY)  ## Remove each safety guard in turn and see which test notices; NAMES picks some
+	$(BIN)/python -m tests.guards $(NAMES)
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -8,6 +8,7 @@ from tests.sim.plan import Fault
 
 SURVIVOR, PATIENT = 0, 1
 _SECONDS = 40  # Longer than a re-read is good for, and than the Lease.
+_FREEZE_SECONDS = 41  # It wakes between two rounds of the Lease, so it acts before it can learn of the loss.
 _REACTION_SECONDS = 2  # By then the watches have told of a change.
 _EVERY_WATCH = -1
 _OF_THE_CONTROLLER = faults_of(controller)
@@ -28,7 +29,8 @@ def blow(name, moment=None, member=PATIENT):
     moment = moment or ("before" if name in _OF_THE_CONTROLLER else "during")
     dwell = _REACTION_SECONDS if moment == "after" and name not in _OF_THE_CONTROLLER else 0
     variant = _EVERY_WATCH if name in _OF_WATCHES else 0
-    return Blow(Fault(name, 0, _SECONDS, member, variant, dwell=dwell), moment)
+    seconds = _FREEZE_SECONDS if name == "freeze" else _SECONDS
+    return Blow(Fault(name, 0, seconds, member, variant, dwell=dwell), moment)
 
 
 EVERY = [

@@ -1,0 +1,326 @@
+"""Every safety guard. An edit with no replacement turns a condition into `False`."""
+
+from functools import partial
+
+from tests.guards.guard import Edit, Guard
+
+down_member = partial(Edit, "reconciler/rules/healing/down_member.py")
+force_delete = partial(Edit, "reconciler/rules/healing/force_delete.py")
+futile = partial(Edit, "reconciler/rules/healing/futile.py")
+handoff = partial(Edit, "reconciler/rules/healing/handoff.py")
+holds = partial(Edit, "reconciler/rules/healing/holds.py")
+lost_volume = partial(Edit, "reconciler/rules/healing/lost_volume.py")
+marks = partial(Edit, "reconciler/rules/healing/marks.py")
+release_claim = partial(Edit, "reconciler/rules/healing/release_claim.py")
+scope = partial(Edit, "reconciler/rules/healing/scope.py")
+confirmation = partial(Edit, "reconciler/rules/confirmation.py")
+decide = partial(Edit, "reconciler/rules/decide.py")
+deletion = partial(Edit, "reconciler/rules/deletion.py")
+lifecycle = partial(Edit, "reconciler/rules/lifecycle.py")
+provisioning = partial(Edit, "reconciler/rules/provisioning.py")
+scaling = partial(Edit, "reconciler/rules/scaling.py")
+view = partial(Edit, "reconciler/rules/view.py")
+controller = partial(Edit, "reconciler/controller.py")
+engine = partial(Edit, "reconciler/engine.py")
+executor = partial(Edit, "reconciler/live/executor.py")
+lease = partial(Edit, "reconciler/live/lease.py")
+requests = partial(Edit, "reconciler/live/requests.py")
+clocks = partial(Edit, "projections/clocks.py")
+news = partial(Edit, "projections/news.py")
+state = partial(Edit, "projections/state.py")
+
+# Versions are never reused, short of a restore, so only a hand-made request has a wrong UID alone.
+_WRONG_UID = "test tests/lab/test_capture_executor.py::test_no_write_passes_a_wrong_guard"
+_PROJECTIONS = "test tests/unit/test_projections.py::"
+_ANY_CLAIM_VERSION = handoff("patient.claim.metadata.resource_version != doomed.claim_resource_version")
+_NO_AGE_LIMIT = executor('self._clock.monotonic() > self._fresh_until.get(fleet, float("-inf"))')
+
+
+def guard(name, witness, *edits):
+    return Guard(name, witness if " " in witness else f"scenario {witness}", edits)
+
+
+_WHO_IS_REPLACED = [
+    guard("H1-delay", "healing/member_returns_in_time", down_member(" + settings.replacement_delay)", ")")),
+    guard(
+        "H1-survivor-window",
+        "healing/survivors_must_have_been_ready_for_five_minutes",
+        down_member(" + settings.survivor_window", ""),
+    ),
+    guard("H3-one-down", "healing/two_down_are_spared", down_member("len(down) > 1")),
+    guard(
+        "B1-only-disk",
+        "healing/only_disk_is_spared",
+        down_member("if not others:", "if False:"),
+        down_member("in others if other.health.since]", "in others if other.health.since] or [since]"),
+    ),
+    guard(
+        "H2-no-disk",
+        "healing/old_claim_that_never_bound_is_spared",
+        down_member('patient.disk.state != "bound"'),
+    ),
+    guard(
+        "H2-image-or-configuration",
+        "healing/image_or_configuration_wait_is_spared",
+        down_member("member.health.image_or_config_wait"),
+    ),
+    guard(
+        "H2-new-disk",
+        "healing/fresh_disk_is_not_replaced_again",
+        down_member("_disk_made_for(pod, patient, settings)"),
+    ),
+    guard(
+        "H4-ready-member",
+        "healing/lost_claim_is_replaced_at_once",
+        lost_volume("if member.health.ready:", "if False:"),
+    ),
+    guard(
+        "H4-volume-is-read",
+        "healing/volume_that_was_never_seen_is_not_lost",
+        scope("disk.claim.spec.volume_name in self.account.missing_volumes", "True"),
+    ),
+    guard(
+        "H5-for-H1",
+        "healing/fresh_disk_waits_for_the_statefulset",
+        down_member("scope.fresh_disk_wait(patient.member)"),
+    ),
+    guard(
+        "H5-for-H4",
+        "healing/fresh_disk_waits_for_the_scheduler",
+        lost_volume("scope.fresh_disk_wait(member)"),
+    ),
+    guard(
+        "H5-for-H7",
+        "healing/claim_deleted_by_hand_waits_for_the_scheduler",
+        release_claim("scope.fresh_disk_wait(member)"),
+    ),
+    guard(
+        "H5-observed", "healing/fresh_disk_waits_for_the_statefulset", scope("not self.set.workload.observed")
+    ),
+    guard("H5-decided", "healing/fresh_disk_waits_for_the_scheduler", scope("not other.decided")),
+    guard("H5-growth-observed", "changes/growth_waits_for_the_statefulset", scaling("not workload.observed")),
+    guard("H5-growth-decided", "changes/growth_waits_for_the_scheduler", scaling("not member.decided")),
+    guard(
+        "H6-margin", "healing/stuck_pod_is_force_deleted", force_delete(" + settings.force_delete_margin", "")
+    ),
+]
+
+_HOLDS_AND_CLOCKS = [
+    guard("pause", "holds/pause_stops_all_healing", lifecycle("gates.paused(view)", "None")),
+    guard("B2-futile", "holds/futile_replacement_is_held_then_gets_a_full_delay", futile("verdict.futile")),
+    guard("B9-hold", "holds/hold_is_removed", holds("patient.claim.metadata.annotations.hold_until", "None")),
+    guard("B9-unreadable-hold", "holds/unreadable_hold", holds("text is not None and until is None")),
+    guard(
+        "B10-new-delay",
+        "holds/pause_gives_a_new_deadline",
+        down_member("max(down_since, hold.ends or down_since)", "down_since"),
+    ),
+    guard("B3-stamp-too-early", "clocks/node_clock_is_behind", clocks("floor - stamp > TOLERATED_SKEW")),
+    guard("B3-stamp-too-late", "clocks/node_clock_is_ahead", clocks("stamp - entry.at > TOLERATED_SKEW")),
+    guard("B3-own-clock", "clocks/own_clock_steps_forward", state("self.clocks.restart(entry)", "pass")),
+]
+
+_HANDOFF = [
+    guard(
+        "handoff-finalizer",
+        "handoff/no_successor_mounts_the_doomed_disk",
+        marks(", names.HANDOFF_FINALIZER]", "]"),
+        handoff("names.HANDOFF_FINALIZER in pod.metadata.finalizers and ", ""),
+    ),
+    guard(
+        "handoff-marks-are-ours",
+        "handoff/marks_name_another_fleet",
+        handoff("label == doomed.fleet_uid == owner_uid", "True"),
+    ),
+    guard("handoff-pod-is-ours", "handoff/pod_relabelled_midway", handoff("not scope.owns(pod)")),
+    guard(
+        "handoff-pod-is-deleted", "handoff/committed_mark_on_a_live_pod", handoff("not pod.metadata.deleting")
+    ),
+    guard(
+        "handoff-acknowledgement",
+        "handoff/someone_else_deletes_the_pod",
+        handoff("not scope.account.acknowledged(writes.delete(pod))"),
+    ),
+    guard(
+        "handoff-claim-version",
+        "handoff/held_at_the_last_moment",
+        _ANY_CLAIM_VERSION,
+    ),
+    guard(
+        "handoff-claim-uid",
+        "handoff/labelled_successor_claim_is_kept",
+        handoff("patient.claim.metadata.uid != doomed.claim_uid"),
+        _ANY_CLAIM_VERSION,  # Which would otherwise stand in for it.
+    ),
+    guard("handoff-pause", "handoff/paused_midway", lifecycle("view.fleet.paused")),
+    guard("handoff-fleet-deleted", "handoff/crd_deleted_midway", lifecycle("view.ending or ", "")),
+    guard(
+        "handoff-workload-deleted",
+        "handoff/workload_deleted_midway",
+        lifecycle(" or view.workload is None", ""),
+    ),
+    guard("B12-others-ready", "handoff/resumed_with_another_member_down", handoff("not other.health.ready")),
+    guard(
+        "B12-others-decided",
+        "handoff/another_member_is_undecided_midway",
+        handoff("not m.decided"),
+    ),
+    guard(
+        "B12-volume-still-lost",
+        "handoff/missing_volume_returns",
+        handoff('if cause.rule == "H4":', "if False:"),
+    ),
+    guard("B12-only-disk", "handoff/last_disk_midway", handoff("if not others:", "if False:")),
+]
+
+_OWNERSHIP_AND_REMOVAL = [
+    guard(
+        "C6-claim-label", "healing/unlabelled_claim_is_never_deleted", scope(" and self.owns(disk.claim)", "")
+    ),
+    guard("C6-pod-label", "healing/relabelled_pod_is_left_alone", scope(" and self.owns(pod)", "")),
+    guard(
+        "C6-pod-label-for-H6",
+        "healing/relabelled_pod_is_left_alone",
+        force_delete(" and scope.owns(pod)", ""),
+    ),
+    guard("C6-label", "deletion/foreign_objects_survive", view("obj.metadata.fleet_uid == self.uid", "True")),
+    guard(
+        "C6-owner-references",
+        "deletion/service_with_an_owner_survives",
+        view(" and not obj.metadata.owner_references", ""),
+    ),
+    guard(
+        "C6-foreign-claim",
+        "changes/foreign_claim_blocks_growth",
+        provisioning("claim.metadata.fleet_uid != view.uid"),
+    ),
+    guard(
+        "C5-foreign-workload",
+        "deletion/foreign_workload_blocks_deletion",
+        deletion("not view.owns(workload)"),
+    ),
+    guard(
+        "B6-foreign-service",
+        "deletion/foreign_objects_survive",
+        deletion(" and view.manages(known.object)", ""),
+    ),
+    guard(
+        "C5-pods-go-first",
+        "deletion/silent_node_does_not_hold_deletion",
+        deletion("foreground=True", "foreground=False"),
+    ),
+    guard(
+        "C5-finalizer-removed-by-hand",
+        "deletion/finalizer_removed_by_hand_keeps_everything",
+        deletion("names.FLEET_FINALIZER not in view.fleet.metadata.finalizers"),
+    ),
+    guard(
+        "B13-crd",
+        "deletion/crd_deletion_spares_everything",
+        deletion("view.crd and view.crd.metadata.deleting"),
+    ),
+    guard(
+        "B13-crd-is-read",
+        "deletion/crd_deletion_hidden_by_a_lagging_watch",
+        deletion("(_CRD, *_support_refs(view))", "tuple(_support_refs(view))"),
+    ),
+    guard(
+        "C2-rolled-out", "changes/scale_in_removes_one_member_at_a_time", scaling("not workload.rolled_out")
+    ),
+    guard(
+        "C2-nobody-down",
+        "changes/scale_in_does_not_trust_a_lagging_status",
+        scaling("view.scope and view.scope.set.down"),
+    ),
+    guard(
+        "C3-claims-retained",
+        "changes/scale_in_never_runs_while_claims_would_be_deleted",
+        scaling('.get("whenScaled") == "Delete"', " is None"),
+    ),
+    guard(
+        "C3-kept-disks-first",
+        "changes/growth_reattaches_kept_disks_first",
+        scaling("kept(ordinal) == kept(first)", "True"),
+    ),
+]
+
+_OLD_NEWS = [
+    guard(
+        "re-read",
+        "engine/recovery_hidden_by_a_lagging_watch",
+        decide("not step.needs_confirmation", "True"),
+        _NO_AGE_LIMIT,
+    ),
+    guard(
+        "re-read-age-when-decided",
+        "engine/re_read_goes_stale_before_the_decision",
+        confirmation("now - confirmation.began <= FRESH_FOR", "True"),
+    ),
+    guard("re-read-age-when-sent", "engine/stale_re_read_justifies_nothing", _NO_AGE_LIMIT),
+    guard(
+        "delete-version",
+        "handoff/pod_recovers_before_its_delete",
+        requests('{"preconditions": guards}', '{"preconditions": {"uid": action.uid}}'),
+    ),
+    guard(
+        "delete-uid",
+        _WRONG_UID,
+        requests('{"preconditions": guards}', '{"preconditions": {"resourceVersion": resource_version}}'),
+    ),
+    guard(
+        "patch-version",
+        "handoff/pod_recovers_before_the_mark",
+        requests("| guards}", '| {"uid": action.uid}}'),
+    ),
+    guard("patch-uid", _WRONG_UID, requests("| guards}", '| {"resourceVersion": resource_version}}')),
+    guard(
+        "stop-at-a-failure",
+        "test tests/scenarios/test_scenarios.py::test_scenario[handoff/claim_delete_is_denied]",
+        executor('result.outcome != "done" and not isinstance(action, Announce)'),
+    ),
+    guard(
+        "lease-check",
+        "handoff/lease_lost_midway",
+        executor("self._leading = leading", "self._leading = lambda: True"),
+    ),
+    guard(
+        "lease-expiry",
+        "sweep H1, freeze before #4 commit pod/ledger-1",
+        lease(
+            "self._clock.monotonic() < self._acting_until else None",
+            "self._acting_until > float('-inf') else None",
+        ),
+    ),
+    guard(
+        "lists-first",
+        "engine/nothing_is_decided_before_claims_are_listed",
+        engine(" and not self.unlisted", ""),
+    ),
+    guard(
+        "durable-before-sent",
+        "test tests/scenarios/test_unlogged.py::test_the_cluster_is_untouched_while_the_log_is_full",
+        controller("self._stall(error, decisions)\n            return []", "return decisions"),
+    ),
+    guard(
+        "late-event",
+        f"{_PROJECTIONS}test_a_late_event_does_not_move_an_object_back",
+        state(
+            "version(record.object.metadata.resource_version) <= self.cluster.latest(record.object.ref)[0]"
+        ),
+    ),
+    guard(
+        "late-delete",
+        f"{_PROJECTIONS}test_a_late_delete_does_not_remove_the_successor",
+        state("version(record.resource_version) < self.cluster.latest(record.ref)[0]"),
+    ),
+    guard(
+        "overtaken-read",
+        f"{_PROJECTIONS}test_a_read_that_the_watch_overtook_is_dropped",
+        news("position > after and latest_version > version(resource_version)"),
+    ),
+]
+
+GUARDS = {
+    each.name: each
+    for each in (*_WHO_IS_REPLACED, *_HOLDS_AND_CLOCKS, *_HANDOFF, *_OWNERSHIP_AND_REMOVAL, *_OLD_NEWS)
+}
