@@ -27,6 +27,11 @@ def course(entries):
     return [line for _, line in sorted(lines, key=lambda found: found[0])]
 
 
+def writes_done(entries):
+    """The part that not even a very slow machine can change, for the log of a test that has just run."""
+    return [line for _, line in _actions(entries) if line.endswith("-> done")]
+
+
 def _actions(entries):
     decisions, re_reads = {}, set()
     for entry in entries:

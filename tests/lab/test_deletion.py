@@ -1,5 +1,8 @@
 """Deleting a fleet, on purpose and by accident."""
 
+from tests.conformance.course import writes_done
+from tests.conformance.incidents import delete_fleet, simulated
+from tests.lab import logged
 from tests.lab.checks import assert_only_replaced, stop_and_replay
 from tests.lab.fleet import FLEET, MEMBERS
 from tests.lab.objects import condition, is_deleting
@@ -25,6 +28,7 @@ def test_deletion_removes_the_workload_first_and_then_the_disks(scene):
     assert [kind for kind in kinds if api.items(kind)] == []
     assert api.get("CelldStorageReservation", reservation)
     stop_and_replay(scene)
+    assert writes_done(logged.entries(scene)) == writes_done(simulated(delete_fleet))
 
 
 def test_deleting_the_crd_deletes_no_workload_and_no_disk(scene):
