@@ -42,6 +42,8 @@ class Replica:
         self._alarm = None
         self._action, self._requests = "", 0  # The one under way, and how many it has sent.
         self.wall = WallClock(sim.time)
+        self._offsets = {}  # By fleet: the wall clock's, at its last decision.
+        self.offset_when_decided = self.wall.offset  # Of the action under way.
         self.logs = [MemoryLog()]
         self.process = self.link = self._lease = self._term = None
         self.frozen_until = sim.time.now
@@ -115,13 +117,14 @@ class Replica:
     def decided(self, decided):
         self._sim.coverage.decided(decided)
         self._decisions += 1
+        self._offsets[decided.fleet] = self.wall.offset
         if decided.intent == "fail":
             raise Violation("no decision fails", decided.facts["error"])
         if self._decisions > _MOST_DECISIONS:
             raise Violation("the engine comes to rest", f"{_MOST_DECISIONS} decisions, the last {decided}")
 
     def before(self, decided, action):
-        description = describe(action)
+        description, self.offset_when_decided = describe(action), self._offsets[decided.fleet]
         self._sim.reached(self, f"before {description}")
         self._sim.agenda.run_until(self.frozen_until)
         self._action, self._requests = description, 0

@@ -21,7 +21,7 @@ class Reading(NamedTuple):
 class Sent(NamedTuple):
     at: datetime
     version: int
-    clock: datetime  # What the sender's said.
+    clock: datetime  # `at`, by the clock that made the decision, whatever has happened to it since.
     watching_since: datetime
     readings: dict  # By fleet name: the latest whole re-read.
 
@@ -43,7 +43,8 @@ class Wire:
             raise Violation("only the leader writes", detail)
         whole = {fleet: reading for fleet, reading in self._readings.items() if reading.kinds >= _WHOLE}
         replica = self._replica
-        sent = Sent(sim.time.now, sim.store.version, replica.wall.now(), replica.watching_since, whole)
+        clock = sim.time.now + replica.offset_when_decided
+        sent = Sent(sim.time.now, sim.store.version, clock, replica.watching_since, whole)
 
         def arrive():
             before, version = sim.store.find(kind, namespace, name), sim.store.version
