@@ -10,10 +10,8 @@ Only the thread that calls `run` touches the controller and its log.
 import logging
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
 from datetime import datetime
 from functools import partial
-from queue import Empty, Queue
 from typing import Protocol
 
 from msgspec import Struct
@@ -22,12 +20,14 @@ from fleetlog.eventlog.capture.api import Api
 from fleetlog.eventlog.capture.feed import Feed
 from fleetlog.eventlog.capture.load import Probes
 from fleetlog.eventlog.capture.sightings import Sighting
+from fleetlog.eventlog.objects import Event, Node, Pod
 from fleetlog.eventlog.objects.kinds import KINDS, Kind
-from fleetlog.eventlog.records import Acted, Decided, Leadership
+from fleetlog.eventlog.records import Acted, Decided, Leadership, Observed
 from fleetlog.reconciler.live.clock import Clock, StepDetector
 from fleetlog.reconciler.live.election import Election
 from fleetlog.reconciler.live.executor import Executor
 from fleetlog.reconciler.live.following import follow
+from fleetlog.reconciler.live.inbox import Inbox
 from fleetlog.reconciler.live.monitor import Monitor
 from fleetlog.reconciler.live.narration import Narrator
 from fleetlog.reconciler.live.sampler import Sampler
@@ -36,9 +36,7 @@ from fleetlog.reconciler.live.workers import Workers
 
 logger = logging.getLogger(__name__)
 
-INBOX_BATCHES = 1000  # When it is full the feeds stop reading, and the API server holds the rest.
-STEP_BATCHES = 100
-POLL_SECONDS = 0.25  # How soon a stop request or a dead thread is noticed.
+POLL_SECONDS = 0.25  # How soon a stop request, a dead thread or a change that can wait is noticed.
 FINISH_SECONDS = 20.0  # Of the 30 that Kubernetes allows a Pod to stop.
 
 
@@ -84,7 +82,7 @@ class Loop:
         self._namespaces = namespaces  # Empty is all of them.
         self._wall = StepDetector(clock)
         self._narrator = Narrator()
-        self._inbox: Queue[Sequence[Sighting] | _Term] = Queue(INBOX_BATCHES)
+        self._inbox: Inbox[Sequence[Sighting] | _Term] = Inbox()
         self._workers = Workers(self._spawn, self._acted)
         self._executor: Executor | None = None  # Of the term that the core believes it is in.
         self._sampler = Sampler(api, probes, clock, lambda sampled: self._inbox.put([sampled]))
@@ -154,12 +152,9 @@ class Loop:
         return min(POLL_SECONDS, max(0.0, (wake - self._clock.now()).total_seconds()))
 
     def _receive(self, timeout_seconds: float) -> list[Sighting]:
-        """Wait for one batch, and take those that are queued behind it too."""
         sightings: list[Sighting] = []
-        with suppress(Empty):
-            for taken in range(STEP_BATCHES):
-                batch = self._inbox.get(timeout=0 if taken else timeout_seconds)
-                sightings += self._enter(batch.number) if isinstance(batch, _Term) else batch
+        for batch in self._inbox.take(timeout_seconds):
+            sightings += self._enter(batch.number) if isinstance(batch, _Term) else batch
         if self._death is not None:
             name, error = self._death
             raise RuntimeError(f"The {name} thread died.") from error
@@ -200,7 +195,7 @@ class Loop:
 
     def _start_feeds(self, kind: Kind) -> None:
         namespaces = self._namespaces if kind.namespaced and self._namespaces else ("",)
-        joined = JoinedFeed(namespaces, self._inbox.put)
+        joined = JoinedFeed(namespaces, lambda batch: self._inbox.put(batch, all(map(_can_wait, batch))))
         for namespace in namespaces:
             feed = Feed(self._api, kind, lambda: self._core.position, self._clock.monotonic, namespace)
             deliver = partial(joined.receive, namespace)
@@ -213,3 +208,10 @@ class Loop:
         self._inbox.put(batch)
         self._narrator.acted(decided, acted)
         self._monitor.acted(decided.actions[acted.action], acted.outcome)
+
+
+def _can_wait(sighting: Sighting) -> bool:
+    """Most of a cluster's changes are no fleet's. They are still logged before any later decision."""
+    if not isinstance(sighting, Observed):
+        return False
+    return isinstance(sighting.object, Pod | Event | Node) and sighting.object.metadata.fleet_uid is None

@@ -2,8 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import suppress
-from queue import Empty, Queue
+from functools import partial
 
 from fleetlog.eventlog.capture.api import Api
 from fleetlog.eventlog.capture.feed import Feed
@@ -13,7 +12,8 @@ from fleetlog.eventlog.records import Leadership
 from fleetlog.reconciler.controller import Controller
 from fleetlog.reconciler.live.clock import Clock, StepDetector
 from fleetlog.reconciler.live.following import follow
-from fleetlog.reconciler.live.loop import INBOX_BATCHES, POLL_SECONDS, STEP_BATCHES
+from fleetlog.reconciler.live.inbox import CAPACITY, STEP_ITEMS, Inbox
+from fleetlog.reconciler.live.loop import POLL_SECONDS
 from fleetlog.reconciler.live.monitor import Monitor
 from fleetlog.reconciler.live.preflight import ANSWER_SECONDS
 
@@ -35,7 +35,7 @@ class Recorder:
         self._namespace = namespace
         self._clock = clock
         self._wall = StepDetector(clock)
-        self._inbox: Queue[Sighting | Exception] = Queue(INBOX_BATCHES)
+        self._inbox: Inbox[Sighting | Exception] = Inbox()
         self._stop_requested = False
         self._stopping = threading.Event()
 
@@ -50,11 +50,11 @@ class Recorder:
             threading.Thread(target=self._follow, args=(kind,), daemon=True).start()
         try:
             while not self._stop_requested:
-                yield self._log(self._receive(STEP_BATCHES, POLL_SECONDS))
+                yield self._log(self._receive(STEP_ITEMS, POLL_SECONDS))
         finally:
             self._stopping.set()
         # The record that `run` ends with too. It dates the end, however quiet the cluster was.
-        yield self._log([*self._receive(INBOX_BATCHES, 0), Leadership(held=False)])
+        yield self._log([*self._receive(CAPACITY, 0), Leadership(held=False)])
 
     def _log(self, sightings: list[Sighting]) -> list[Sighting]:
         now, jump = self._wall.read()
@@ -64,12 +64,10 @@ class Recorder:
 
     def _receive(self, most: int, timeout_seconds: float) -> list[Sighting]:
         sightings: list[Sighting] = []
-        with suppress(Empty):
-            while len(sightings) < most:
-                item = self._inbox.get(timeout=0 if sightings else timeout_seconds)
-                if isinstance(item, Exception):
-                    raise RuntimeError("A feed's thread died.") from item
-                sightings.append(item)
+        for item in self._inbox.take(timeout_seconds, most):
+            if isinstance(item, Exception):
+                raise RuntimeError("A feed's thread died.") from item
+            sightings.append(item)
         return sightings
 
     def _follow(self, kind: Kind) -> None:
@@ -77,6 +75,6 @@ class Recorder:
             self._api, kind, lambda: self._controller.position, self._clock.monotonic, self._namespace
         )
         try:
-            follow(feed, self._inbox.put, self._stopping)
+            follow(feed, partial(self._inbox.put, can_wait=True), self._stopping)
         except Exception as error:
             self._inbox.put(error)
