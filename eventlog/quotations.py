@@ -30,7 +30,7 @@ _LEAD_IN = re.compile(
 def without_quotations(found: Object) -> Object:
     if isinstance(found, Event):
         return replace(found, message=_cut(found.message))
-    if isinstance(found, Pod):
+    if isinstance(found, Pod) and _is_waiting(found):
         status = replace(
             found.status,
             container_statuses=tuple(map(_cut_status, found.status.container_statuses)),
@@ -38,6 +38,11 @@ def without_quotations(found: Object) -> Object:
         )
         return replace(found, status=status)
     return found
+
+
+def _is_waiting(pod: Pod) -> bool:
+    statuses = pod.status.container_statuses + pod.status.init_container_statuses
+    return any(status.state.waiting for status in statuses)
 
 
 def _cut_status(status: ContainerStatus) -> ContainerStatus:

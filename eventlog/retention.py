@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 
 from msgspec import Struct
 
-from fleetlog.eventlog.schema import PAGE_BYTES, Row, row_bytes
+from fleetlog.eventlog.schema import PAGE_BYTES, Weight, weigh
 
 MIN_BYTES = 4 * 2**20
 MIN_AGE = timedelta(minutes=1)
@@ -47,16 +47,16 @@ class Pruner:
         self._checkpoint_bytes = self._stretch_bytes = 0
         tail = "SELECT * FROM records WHERE position >= ? ORDER BY position"
         for row in db.execute(tail, checkpoint[:1] if checkpoint else (0,)):
-            self.count(row)
+            self.count(weigh(row))
 
     @property
     def outgrown(self) -> bool:
         """Whether a checkpoint is too large for the size to be promised."""
         return self._checkpoint_bytes > self._retention.size_bytes // _STRETCHES
 
-    def count(self, row: Row) -> None:
+    def count(self, weight: Weight) -> None:
         """Take note of a row that was appended."""
-        time, type_, size_bytes = row[1], row[2], row_bytes(row)
+        time, type_, size_bytes = weight
         if type_ == "checkpoint":
             self._began, self._checkpoint_bytes, self._stretch_bytes = None, size_bytes, 0
         else:

@@ -1,6 +1,7 @@
 """The log's one table, and how an entry becomes a row."""
 
 from datetime import UTC, datetime
+from functools import lru_cache
 
 import msgspec
 from sqlite_utils import Database, Migrations
@@ -31,6 +32,7 @@ INSERT = (
 )
 
 Row = tuple[int, str, str, str, str, str, str, str]
+Weight = tuple[str, str, int]  # A row's time, type and bytes.
 
 migrations = Migrations("fleetlog")
 
@@ -44,6 +46,7 @@ def create_records(db: Database) -> None:
     db.execute(f"CREATE INDEX disk_deletions ON records (position) WHERE {DELETES_A_DISK}")
 
 
+@lru_cache(maxsize=1)  # The entries of a step have one time.
 def stored_time(time: datetime) -> str:
     """Times have one width, so that they sort as text."""
     return time.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
@@ -54,8 +57,8 @@ def row(entry: Entry) -> Row:
     return (entry.position, stored_time(entry.at), type_of(entry.record), *_subject(entry.record), body)
 
 
-def row_bytes(row: Row) -> int:
-    return sum(map(len, row[1:]))
+def weigh(row: Row) -> Weight:
+    return row[1], row[2], sum(map(len, row[1:]))
 
 
 def _subject(record: Record) -> tuple[str, str, str, str]:

@@ -64,14 +64,15 @@ class LogWriter:
             if entry.position <= position:
                 raise ValueError(f"position {entry.position} does not follow {position}")
             position = entry.position
-        rows = [schema.row(entry) for entry in entries]
+        # Rows are made twice rather than kept: those of a whole list would outweigh the objects themselves.
+        weights = [schema.weigh(schema.row(entry)) for entry in entries]
         with self._writing():
             self._check_in_place()
             try:
                 if entries:
-                    self._make_room(sum(map(schema.row_bytes, rows)), entries[-1].at)
+                    self._make_room(sum(size_bytes for _, _, size_bytes in weights), entries[-1].at)
                 with self._db.atomic():
-                    self._db.conn.executemany(schema.INSERT, rows)
+                    self._db.conn.executemany(schema.INSERT, map(schema.row, entries))
             except sqlite3.OperationalError:
                 with suppress(sqlite3.Error):  # On a full disk, the WAL's room may be enough for a retry.
                     self._empty_wal()
@@ -79,8 +80,8 @@ class LogWriter:
             self._check_in_place()
         self.last_position = position
         if self._pruner:
-            for row in rows:
-                self._pruner.count(row)
+            for weight in weights:
+                self._pruner.count(weight)
 
     def begin_again(self, because: str) -> None:
         """Start an empty log. Whatever is left of this one is set aside."""

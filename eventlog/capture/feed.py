@@ -14,9 +14,10 @@ from msgspec import Raw, Struct
 from fleetlog.eventlog.capture.api import API_FAILURES, Api, ApiFailure, NoReply, Refused, Silent, Status
 from fleetlog.eventlog.capture.reads import list_all, named
 from fleetlog.eventlog.capture.sightings import Listing, Sighting
-from fleetlog.eventlog.objects import Event, Object, Ref
+from fleetlog.eventlog.objects import Event, Object, Pod, Ref
 from fleetlog.eventlog.objects.decode import Undecodable, decode, decode_object
 from fleetlog.eventlog.objects.kinds import Kind
+from fleetlog.eventlog.objects.sharing import with_shared_parts
 from fleetlog.eventlog.records import Alive, Deleted, Interrupted, Observed
 
 logger = logging.getLogger(__name__)
@@ -97,15 +98,12 @@ class Feed:
 
     def _list(self) -> Listing:
         after = self._position()
-        items, version = list_all(self._api, self._kind, self._namespace, self._selector, LIST_SECONDS)
-        objects, undecodable = [], []
-        for item in items:
-            found = self._decode(item)
-            if found is None:
-                undecodable.append(self._ref(self._identify(item)))
-            elif _wanted(found):
-                objects.append(found)
-        return Listing(self._kind.name, tuple(objects), version, after, tuple(undecodable), self._namespace)
+        items, version = list_all(
+            self._api, self._kind, self._namespace, self._selector, self._decode, LIST_SECONDS
+        )
+        objects = tuple(item for item in items if not isinstance(item, Ref) and _wanted(item))
+        undecodable = tuple(item for item in items if isinstance(item, Ref))
+        return Listing(self._kind.name, objects, version, after, undecodable, self._namespace)
 
     def _watch(self, version: str) -> Iterator[Sighting | Pause]:
         seconds = CATCH_UP_SECONDS if self._outage else WATCH_SECONDS
@@ -143,11 +141,11 @@ class Feed:
 
     def _change(self, event: _WatchEvent, identity: _Identity) -> Observed | Deleted | None:
         found = self._decode(event.object)
-        if found is not None and not _wanted(found):
+        if not isinstance(found, Ref) and not _wanted(found):
             return None
         if event.type == "DELETED":
             return Deleted(self._ref(identity), identity.uid, identity.resource_version)
-        return None if found is None else Observed(found)
+        return None if isinstance(found, Ref) else Observed(found)
 
     def _alive(self, version: str) -> Alive:
         self._outage.clear()
@@ -167,13 +165,15 @@ class Feed:
         self._retry_seconds = 2 * seconds
         yield Pause(seconds)
 
-    def _decode(self, raw: Raw) -> Object | None:
+    def _decode(self, raw: Raw) -> Object | Ref:
+        """Only the name, for an object that does not fit its Struct."""
         try:
-            return decode_object(self._kind, raw)
+            found = decode_object(self._kind, raw)
         except Undecodable as error:
             ref = self._ref(self._identify(raw))
             logger.warning("Skipping %s in namespace %r. %s", ref, ref.namespace, error.cause)
-            return None
+            return ref
+        return with_shared_parts(found) if isinstance(found, Pod) else found
 
     def _identify(self, raw: Raw) -> _Identity:
         return decode(raw, _Identified, f"the metadata of a {self._kind.name}").metadata

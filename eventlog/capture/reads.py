@@ -1,8 +1,11 @@
 """Consistent reads. None names a resourceVersion, so a lagging API server cannot answer from its past."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
+from typing import TypeVar
 from urllib.parse import quote
 
 from msgspec import Raw, Struct
@@ -14,6 +17,8 @@ from fleetlog.eventlog.objects import Ref, names
 from fleetlog.eventlog.objects.decode import Undecodable, decode, decode_object
 from fleetlog.eventlog.objects.kinds import KINDS, Kind
 from fleetlog.eventlog.records import Confirmed
+
+T = TypeVar("T")
 
 PAGE_SIZE = 500
 # An answer that takes longer than this is too old to act on.
@@ -35,26 +40,32 @@ class _Page(Struct):
 
 
 def list_all(
-    api: Api, kind: Kind, namespace: str, selector: Query, timeout_seconds: float = READ_SECONDS
-) -> tuple[list[Raw], str]:
+    api: Api,
+    kind: Kind,
+    namespace: str,
+    selector: Query,
+    decode_item: Callable[[Raw], T],
+    timeout_seconds: float = READ_SECONDS,
+) -> tuple[list[T], str]:
     """The items of every page of one list, and the version that they are all as of."""
 
-    def read(query: Query) -> _Page:
+    def read(query: Query) -> tuple[list[T], _ListMetadata]:
         reply = api.request("GET", kind.path(namespace), {**selector, **query}, None, timeout_seconds)
-        return decode(reply.accepted(), _Page, f"the list of {kind.plural}")
+        page = decode(reply.accepted(), _Page, f"the list of {kind.plural}")
+        return [decode_item(item) for item in page.items], page.metadata  # Only one page is ever held raw.
 
-    page = read({"limit": str(PAGE_SIZE)})
-    items, version = page.items, page.metadata.resource_version
-    while page.metadata.next_page:
+    items, page = read({"limit": str(PAGE_SIZE)})
+    version = page.resource_version
+    while page.next_page:
         try:
-            page = read({"limit": str(PAGE_SIZE), "continue": page.metadata.next_page})
+            more, page = read({"limit": str(PAGE_SIZE), "continue": page.next_page})
         except Refused as refusal:
             if refusal.code != 410:
                 raise
             # The snapshot was compacted away. Start again in one piece, which cannot expire.
-            page = read({})
-            return page.items, page.metadata.resource_version
-        items += page.items
+            items, page = read({})
+            return items, page.resource_version
+        items += more
     return items, version
 
 
@@ -66,8 +77,8 @@ def named(name: str) -> Query:
 def lookup(api: Api, ref: Ref, after: int) -> Lookup:
     """Read one name. This is a list rather than a GET, so that absence too has a version."""
     kind = KINDS[ref.kind]
-    items, version = list_all(api, kind, ref.namespace, named(ref.name))
-    return Lookup(ref, decode_object(kind, items[0]) if items else None, version, after)
+    items, version = list_all(api, kind, ref.namespace, named(ref.name), partial(decode_object, kind))
+    return Lookup(ref, items[0] if items else None, version, after)
 
 
 def confirm(api: Api, action: Confirm, after: int, began: datetime) -> list[Lookup | Confirmed]:
@@ -76,9 +87,8 @@ def confirm(api: Api, action: Confirm, after: int, began: datetime) -> list[Look
     found = {fleet: lookup(api, fleet, after)}
     labelled = {"labelSelector": f"{names.FLEET_LABEL}={action.uid}"}
     for kind in (KINDS["Pod"], KINDS["PersistentVolumeClaim"]):
-        items, version = list_all(api, kind, fleet.namespace, labelled)
-        for item in items:
-            member = decode_object(kind, item)
+        members, version = list_all(api, kind, fleet.namespace, labelled, partial(decode_object, kind))
+        for member in members:
             found[member.ref] = Lookup(member.ref, member, version, after)
     for ref in action.objects:
         if ref not in found:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from msgspec import Struct
 
@@ -35,7 +36,8 @@ def survey(api: Api, kinds: Collection[str], namespace: str, *, cluster_wide: bo
 def _list(api: Api, kind: Kind, namespace: str, cluster_wide: bool) -> Survey:
     selector = named(kind.only_name) if kind.only_name else {}
     try:
-        items, _ = list_all(api, kind, "" if cluster_wide else namespace, selector, LIST_SECONDS)
+        scope = "" if cluster_wide else namespace
+        items, _ = list_all(api, kind, scope, selector, partial(decode_object, kind), LIST_SECONDS)
     except Refused as refusal:
         if refusal.code == 404:
             return Survey()
@@ -45,4 +47,4 @@ def _list(api: Api, kind: Kind, namespace: str, cluster_wide: bool) -> Survey:
             return Survey(forbidden=[kind.name])
         narrow = _list(api, kind, namespace, cluster_wide=False)
         return Survey(narrow.objects, narrow.listed, narrow.forbidden, narrowed=narrow.listed)
-    return Survey([decode_object(kind, item) for item in items], [kind.name])
+    return Survey(items, [kind.name])

@@ -116,9 +116,9 @@ def test_an_expired_continue_token_restarts_the_list(forgetful, monkeypatch):
                 wait_until_compacted(forgetful, json.loads(reply.body)["metadata"]["resourceVersion"])
             return reply
 
-    items, _ = reads.list_all(SlowBetweenPages(str(forgetful.kubeconfig)), POLICIES, "kube-public", {})
+    items, _ = reads.list_all(SlowBetweenPages(str(forgetful.kubeconfig)), POLICIES, "kube-public", {}, bytes)
     assert codes == [200, 410, 200]
-    assert [json.loads(bytes(item))["metadata"]["name"] for item in items] == ["b", "c"]
+    assert [json.loads(item)["metadata"]["name"] for item in items] == ["b", "c"]
 
 
 def test_a_silent_watch_is_noticed_and_resumed_without_losing_a_change(lab, proxy, monkeypatch):

@@ -1,0 +1,32 @@
+"""The Pods of one workload are mostly equal. Keeping each equal part once halves their memory."""
+
+from collections.abc import Hashable
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from fleetlog.eventlog.objects.pod import Pod, PodSpec
+
+# By its JSON, because a spec holds dicts and so has no hash.
+_template = lru_cache(maxsize=1024)(msgspec.json.Decoder(PodSpec).decode)
+
+
+@lru_cache(maxsize=8192)
+def _first(value: Hashable) -> Any:
+    """The equal value that came first."""
+    return value
+
+
+def with_shared_parts(pod: Pod) -> Pod:
+    """An equal Pod."""
+    metadata, spec, status = pod.metadata, pod.spec, pod.status
+    template = _template(msgspec.json.encode(replace(spec, node_name="", volumes=())))
+    owners = _first(metadata.owner_references)
+    conditions = [replace(it, type=_first(it.type), status=_first(it.status)) for it in status.conditions]
+    return Pod(
+        replace(metadata, namespace=_first(metadata.namespace), owner_references=owners),
+        replace(template, node_name=_first(spec.node_name), volumes=spec.volumes),
+        replace(status, phase=_first(status.phase), conditions=tuple(conditions)),
+    )

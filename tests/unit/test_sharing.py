@@ -1,0 +1,23 @@
+"""Pods share their equal parts, and stay exactly what they were."""
+
+import msgspec
+
+from fleetlog.eventlog.objects.decode import decode_object
+from fleetlog.eventlog.objects.kinds import KINDS
+from fleetlog.eventlog.objects.sharing import with_shared_parts
+from tests.bench import pods
+
+
+def decoded(number):
+    return decode_object(KINDS["Pod"], msgspec.json.encode(pods.pod(number, change=number)))
+
+
+def test_a_shared_pod_is_stored_as_it_was():
+    for pod in map(decoded, range(3 * pods.REPLICAS)):
+        assert msgspec.json.encode(with_shared_parts(pod)) == msgspec.json.encode(pod)
+
+
+def test_the_pods_of_one_workload_hold_its_template_once():
+    first, second = (with_shared_parts(decoded(number)) for number in (0, 1))
+    assert first.spec.containers is second.spec.containers
+    assert first.metadata.owner_references is second.metadata.owner_references
