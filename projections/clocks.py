@@ -49,7 +49,7 @@ class Clocks(Struct):
     ) -> None:
         """`before` is the same object's last state, which the log knew to hold up to `known_until`."""
         if isinstance(after, Pod):
-            self._observe_pod(after, entry, earliest(known_until, entry.at) if known_until else None)
+            self._observe_pod(after, entry, min(known_until, entry.at) if known_until else None)
         elif ended := _hold_ended(before, after, entry.at):
             last = self.released.get(after.metadata.uid)
             if last is None or last.time < ended:
@@ -94,13 +94,11 @@ class Clocks(Struct):
         if owner is None or owner.kind != "StatefulSet":
             self.forget(pod.metadata.uid)
             return
-        last = self.pods.get(pod.metadata.uid)
+        last, deleted_at = self.pods.get(pod.metadata.uid), _deleted_at(pod)
         self.pods[pod.metadata.uid] = PodClocks(
             _advance(last.ready if last else None, *_readiness(pod), floor, entry),
             _advance(last.unschedulable if last else None, *_unschedulability(pod), floor, entry),
-            _advance(
-                last.terminating if last else None, pod.metadata.deleting, _deleted_at(pod), floor, entry
-            ),
+            _advance(last.terminating if last else None, deleted_at is not None, deleted_at, floor, entry),
         )
 
 
@@ -127,8 +125,8 @@ def _readiness(pod: Pod) -> tuple[bool, datetime | None]:
 
 
 def _unschedulability(pod: Pod) -> tuple[bool, datetime | None]:
-    scheduled = condition(pod.status.conditions, "PodScheduled")
-    if scheduled is None or pod.spec.node_name or pod.metadata.deleting:
+    scheduled = None if pod.spec.node_name else condition(pod.status.conditions, "PodScheduled")
+    if scheduled is None or pod.metadata.deleting:
         return False, None
     refused = scheduled.status == "False" and scheduled.reason == "Unschedulable"
     return refused, scheduled.last_transition_time or pod.metadata.creation_timestamp
@@ -136,9 +134,10 @@ def _unschedulability(pod: Pod) -> tuple[bool, datetime | None]:
 
 def _deleted_at(pod: Pod) -> datetime | None:
     """The deletion timestamp is the end of the grace period; this is its start."""
-    ends = pod.metadata.deletion_timestamp
+    if (ends := pod.metadata.deletion_timestamp) is None:
+        return None
     grace_seconds = min(max(pod.metadata.deletion_grace_period_seconds or 0, 0), _LONGEST_GRACE_SECONDS)
-    return ends - timedelta(seconds=grace_seconds) if ends else None
+    return ends - timedelta(seconds=grace_seconds)
 
 
 def _hold_ended(before: Object | None, after: Object, now: datetime) -> datetime | None:

@@ -31,8 +31,10 @@ class Feeds(Struct):
 
     def delivered(self, kind: str, at: datetime) -> None:
         """A watch event. After a break it may be old, with more behind it, so it proves nothing."""
-        if not self[kind].broken_by:
+        if (feed := self.kinds.get(kind)) is None:
             self.heard(kind, at)
+        elif not feed.broken_by:
+            feed.heard_at = at
 
     def clock_stepped(self, at: datetime) -> None:
         """Times from before the step cannot be compared with those after it."""

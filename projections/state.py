@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from fleetlog.eventlog import records
 from fleetlog.eventlog.errors import FleetlogError
-from fleetlog.eventlog.objects import Object
+from fleetlog.eventlog.objects import Object, Pod
 from fleetlog.eventlog.objects.meta import version
 from fleetlog.eventlog.readings import FreshDisk
 from fleetlog.eventlog.records import Checkpoint, Deleted, Entry, Observed, Started
@@ -20,7 +20,6 @@ from fleetlog.projections.feeds import Feeds
 from fleetlog.projections.futility import Verdicts
 from fleetlog.projections.interest import affected_fleets, every_fleet
 from fleetlog.projections.ledger import Ledger
-from fleetlog.projections.times import latest
 
 
 class Snapshot(Struct):
@@ -153,15 +152,18 @@ class State:
             return
         known = self.cluster.known(ref)
         before = known.object if known else None
+        # Most records are of this sort, and a Pod's metadata alone says which fleets it affects.
+        filed_alike = before and isinstance(after, Pod) and before.metadata.same_but_version(after.metadata)
         if before and before.metadata.uid != after.metadata.uid:
             self._forget(before)
             before = None
-        elif before:
+        elif before and not filed_alike:
             self._wake(before)
         feed = self.feeds[ref.kind]
         watched_until = feed.current_until(entry.at) if feed.covers(ref.namespace) else None
-        known_until = latest(watched_until, known.at if known else None)
-        self.cluster.put(Known(after, entry.position, entry.at))
+        known_until = max(watched_until or known.at, known.at) if known else watched_until
+        store = self.cluster.refresh if filed_alike else self.cluster.put
+        store(Known(after, entry.position, entry.at))
         self.clocks.observe(before, after, entry, known_until)
         self._wake(after)
 

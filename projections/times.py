@@ -31,8 +31,8 @@ def round_up(time: datetime) -> datetime:
 
 
 def earliest(*times: datetime | None) -> datetime | None:
-    return min((time for time in times if time), default=None)
+    return min(filter(None, times), default=None)
 
 
 def latest(*times: datetime | None) -> datetime | None:
-    return max((time for time in times if time), default=None)
+    return max(filter(None, times), default=None)

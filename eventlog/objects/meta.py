@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Annotated
 
 from msgspec import Meta, Struct, field
+from msgspec.structs import replace
 
 from fleetlog.eventlog.objects import names
 
@@ -64,11 +65,17 @@ class Metadata(Slim, frozen=True):
 
     @property
     def controller(self) -> OwnerReference | None:
-        return next((owner for owner in self.owner_references if owner.controller), None)
+        for owner in self.owner_references:
+            if owner.controller:
+                return owner
+        return None
 
     @property
     def fleet_uid(self) -> str | None:
         return self.labels.get(names.FLEET_LABEL)
+
+    def same_but_version(self, other: "Metadata") -> bool:
+        return replace(self, resource_version=other.resource_version) == other
 
 
 class Resource(Slim, frozen=True, tag_field="kind", tag=True):

@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from fleetlog.eventlog.objects import Pod
-from fleetlog.eventlog.records import Acted, Checkpoint, Decided, Entry, Observed, Tick
+from fleetlog.eventlog.records import Acted, Checkpoint, Decided, Deleted, Entry, Observed, Tick
 from fleetlog.eventlog.store import LogWriter
 from fleetlog.reconciler.engine import Engine
 from tests.bench.pods import pod
@@ -57,7 +57,7 @@ def _mixed(history, records):
     number = 0
     for entry in history:
         while number < changes and (at := began + number * interval) < entry.at:
-            yield Entry(0, at, Observed(_changed_pod(number, at.replace(microsecond=0))))
+            yield Entry(0, at, _change(number, at.replace(microsecond=0)))
             number += 1
         yield entry
 
@@ -82,11 +82,16 @@ def _decided_again(entries):
             engine.fold(checkpoint)
 
 
-def _changed_pod(number, at):
-    change, which = divmod(number, PODS)
-    model = _model(which, change % 2)
-    metadata = replace(model.metadata, resource_version=str(number + 1))
-    return Pod(metadata, model.spec, replace(model.status, conditions=_conditions(change % 2, at)))
+def _change(number, at):
+    """A Pod is created, changes its readiness eight times, and is deleted."""
+    turn, which = divmod(number, PODS)
+    life, change = divmod(turn, 10)
+    model, version = _model(which, change % 2), str(number + 1)
+    uid = f"{life:08x}{model.metadata.uid[8:]}"
+    if change == 9:
+        return Deleted(model.ref, uid, version)
+    metadata = replace(model.metadata, uid=uid, resource_version=version)
+    return Observed(Pod(metadata, model.spec, replace(model.status, conditions=_conditions(change % 2, at))))
 
 
 @lru_cache(maxsize=2)

@@ -130,3 +130,11 @@ def test_no_grace_period_of_anyones_pod_can_stop_the_fold(state, grace):
     )
     see(state, Observed(Pod(leaving)))
     assert health_of(Pod(leaving), state.clocks.pods["first"]).state == "terminating"
+
+
+def test_a_pod_is_indexed_and_ordered_by_its_latest_record(state):
+    see(state, Observed(pod(11, "second", "web-1")), Observed(pod(12)))
+    assert state.cluster.all(Pod) == [pod(11, "second", "web-1"), pod(12)]
+    assert state.cluster.labelled(Pod, "shop", "fleet") == [pod(12), pod(11, "second", "web-1")]
+    see(state, Observed(pod(13, labels={})))
+    assert state.cluster.labelled(Pod, "shop", "fleet") == [pod(11, "second", "web-1")]
