@@ -4,8 +4,8 @@ Left out, as timing:
 
 - times, UIDs and versions, and so the messages that quote them;
 - a write that met a conflict, and a re-read that led to no write;
-- a wait, a `Provisioning` reason or an announcement that lasted under a minute, as while a Pod starts;
-- Events that only repeat the reason.
+- a wait or a `Provisioning` reason that lasted under a minute, as while a Pod starts;
+- Events that repeat a reason or an announcement.
 """
 
 from datetime import timedelta

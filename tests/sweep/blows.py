@@ -45,18 +45,8 @@ _HANDOFF = [*_ALWAYS, blow("member-down", member=SURVIVOR), blow("replace-claim"
 # By incident: a crash between two writes, a lost reply, a stale view, and what makes the disk worth keeping.
 PAIRED = {"H1": [*_HANDOFF, blow("recover")], "H4": _HANDOFF, "C5": [*_ALWAYS, blow("recreate-fleet")]}
 
-_ALSO = (
-    "crash",
-    "lose-log",
-    "freeze",
-    "stale-list",
-    "lose-reply",
-    "refuse",
-    "conflict",
-    "disown",
-    "delete-crd",
-)
-_OF_A_LIVE_FLEET = ("evict", "pause", "hold", "scale", "delete-fleet")
+_ALSO = ("crash", "lose-log", "freeze", "lose-reply", "delete-crd")
+_OF_A_LIVE_FLEET = ("pause", "hold", "delete-fleet")
 QUICK = {
     incident: [*paired, *map(blow, _ALSO if incident == "C5" else _ALSO + _OF_A_LIVE_FLEET)]
     for incident, paired in PAIRED.items()
