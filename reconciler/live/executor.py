@@ -3,6 +3,7 @@
 It never retries. What follows a failure is the rules' to decide, from the outcome that is logged.
 """
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -23,6 +24,8 @@ from fleetlog.reconciler.live.clock import Clock
 
 # How old a re-read may be, counted from its start, when a destructive step is sent on its word.
 FRESH_SECONDS = 10.0
+# Hundreds at once would share the client's rate, and every one would be stale before it ended.
+CONCURRENT_REREADS = 16
 
 
 class _Result(Struct, frozen=True):
@@ -52,6 +55,7 @@ class Executor:
         self._leading = leading
         self._sample = sample  # Returns at once.
         self._fresh_until: dict[str, float] = {}  # By fleet.
+        self._rereading = threading.Semaphore(CONCURRENT_REREADS)
 
     def execute(self, position: int, decided: Decided) -> Iterator[list[Sighting]]:
         """Yield, for each action that is tried, what it showed of the cluster and then its outcome.
@@ -79,7 +83,8 @@ class Executor:
             return _failed(failure)
         match action:
             case Confirm():
-                return self._confirm(action, fleet, position)
+                with self._rereading:
+                    return self._confirm(action, fleet, position)
             case Announce():
                 return self._announce(action)
             case Sample():
