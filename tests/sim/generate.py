@@ -63,6 +63,8 @@ def plan_for(seed):
         name = random.choice(_OF_THE_CONTROLLER if random.random() < 0.3 else _ANY)
         lengths = (1, 8, 20, 60) if name in _RETRIED else (1, 8, 20, 60, 200, 400, 700, 900)
         seconds = None if name in _MAY_LAST and random.random() < 0.15 else random.choice(lengths)
+        if name == "freeze":
+            seconds += 1  # Or it ends on a round of the Lease, and never wakes as a stale leader.
         target = member if random.random() < 0.5 else random.randrange(setup.replicas)
         fleet = random.randrange(setup.fleets)
         return Fault(name, at, seconds, target, random.randrange(252), fleet, **trigger)
