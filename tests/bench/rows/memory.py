@@ -7,8 +7,13 @@ from tests.bench.intake import intakes
 
 
 def measure(effort: Effort) -> Iterator[Figure]:
-    ours, client, kopf = (
-        Figure(name, [run.resident_bytes / 2**20 for run in runs], "MiB")
-        for name, runs in intakes(("fleetlog", "client", "kopf_index"), effort).items()
-    )
-    yield from (ours, client, kopf, ratio(ours, client, reach=1 / 15), ratio(ours, kopf))
+    ours, client = _mebibytes(("fleetlog", "client"), effort)
+    yield from (ours, client, ratio(ours, client, reach=1 / 15))
+    # kopf takes many minutes to index 10,000.
+    (kopf,) = _mebibytes(("kopf_index",), Effort(repeats=1, scale=effort.scale / 5))
+    yield kopf._replace(what="kopf_index, for a fifth of the Pods")
+
+
+def _mebibytes(names: tuple[str, ...], effort: Effort) -> Iterator[Figure]:
+    for name, runs in intakes(names, effort).items():
+        yield Figure(name, [run.resident_bytes / 2**20 for run in runs], "MiB")
