@@ -1,1 +1,1 @@
-"""One file per command. Private: the command line is the interface."""
+"""One file or folder per command. Private: the command line is the interface."""

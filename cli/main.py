@@ -13,7 +13,8 @@ import click
 from fleetlog.cli.text import tell
 from fleetlog.eventlog.errors import FleetlogError
 
-# Each is the click command NAME in cli/NAME.py. The summaries are here so that --help imports none of them.
+# Each is the click command NAME in cli/NAME.py or cli/NAME/command.py. The summaries are here so that
+# --help imports none of them.
 COMMANDS = {
     "run": "Run the controller.",
     "crds": "Print the CRDs, for `kubectl apply -f -`.",
@@ -40,7 +41,10 @@ class _LazyGroup(click.Group):
         if cmd_name not in COMMANDS:
             return None
         name = f"{cmd_name}_" if iskeyword(cmd_name) else cmd_name
-        command: click.Command = getattr(import_module(f"fleetlog.cli.{name}"), name)
+        module = import_module(f"fleetlog.cli.{name}")
+        if hasattr(module, "__path__"):
+            module = import_module(f"{module.__name__}.command")
+        command: click.Command = getattr(module, name)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

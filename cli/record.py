@@ -11,7 +11,7 @@ from fleetlog.cli.durations import parse_duration
 from fleetlog.cli.output import counted
 from fleetlog.cli.record_progress import Progress
 from fleetlog.cli.retention_options import retention_options
-from fleetlog.cli.run_endpoints import OFF, endpoint_options, endpoints
+from fleetlog.cli.run.endpoints import OFF, endpoint_options, endpoints
 from fleetlog.cli.signals import on_first_signal
 from fleetlog.cli.text import tell
 from fleetlog.eventlog.destinations import appending

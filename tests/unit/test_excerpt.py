@@ -5,9 +5,9 @@ from datetime import timedelta
 import pytest
 from msgspec.structs import replace
 
-from fleetlog.cli.timeline_view import View, load_chart
-from fleetlog.cli.why_past import longest_spells
-from fleetlog.cli.why_target import Target
+from fleetlog.cli.timeline.view import View, load_chart
+from fleetlog.cli.why.past import longest_spells
+from fleetlog.cli.why.target import Target
 from fleetlog.eventlog.file_errors import Pruned
 from fleetlog.eventlog.objects.meta import OwnerReference
 from fleetlog.eventlog.recording import write_recording

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from fleetlog.cli.explain_input import LIMIT_BYTES
+from fleetlog.cli.explain.input import LIMIT_BYTES
 from tests.unit.test_cli import fleetlog
 
 PUBLIC_MESSAGES = Path(__file__).parents[2] / "../shared/corpus/messages"
@@ -188,9 +188,9 @@ def test_terminal_controls_are_not_passed_on():
 
 
 def test_it_loads_nothing_that_knows_a_cluster():
-    script = "import sys, fleetlog.cli.explain; print(*sys.modules)"
+    script = "import sys, fleetlog.cli.explain.command; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout.split()
-    assert "fleetlog.cli.explain" in loaded
+    assert "fleetlog.cli.explain.command" in loaded
     assert not {"kubernetes", "sqlite3", "yaml", "fleetlog.eventlog.objects"} & set(loaded)
 
 

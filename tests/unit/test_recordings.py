@@ -34,7 +34,7 @@ DELETIONS = {
 # Date, time zone and hash seed. The zones are POSIX rules, which need no time zone database.
 ELSEWHERE = [("1999-12-31", "UTC0", "0"), ("2031-06-15", "NPT-5:45", "1"), ("2099-01-01", "HST10", "4242")]
 REPLAY_ON_A_DATE = """
-import sys, freezegun, fleetlog.cli.replay, fleetlog.cli.main
+import sys, freezegun, fleetlog.cli.replay.command, fleetlog.cli.main
 with freezegun.freeze_time(sys.argv[1]):
     fleetlog.cli.main.main(["replay", sys.argv[2], "-o", "json"], standalone_mode=False)
 assert "kubernetes" not in sys.modules

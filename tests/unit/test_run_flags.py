@@ -6,8 +6,8 @@ import pytest
 from click.testing import CliRunner
 
 from fleetlog.cli.main import main
-from fleetlog.cli.run import run
-from fleetlog.cli.run_logging import FORMATS
+from fleetlog.cli.run.command import run
+from fleetlog.cli.run.logging import FORMATS
 
 MANUAL = (Path(__file__).parents[2] / "docs/operating.md").read_text()
 

@@ -4,10 +4,10 @@ from pathlib import PurePath
 
 from msgspec import Struct
 
-from fleetlog.cli.report_decisions import Explanation, explanations
-from fleetlog.cli.report_diagnoses import Finding, findings
-from fleetlog.cli.timeline_view import View, windowed
-from fleetlog.cli.timeline_words import Row, rows
+from fleetlog.cli.report.decisions import Explanation, explanations
+from fleetlog.cli.report.diagnoses import Finding, findings
+from fleetlog.cli.timeline.view import View, windowed
+from fleetlog.cli.timeline.words import Row, rows
 from fleetlog.eventlog.errors import FleetlogError
 from fleetlog.eventlog.sources import Source
 from fleetlog.projections.timeline_outages import Outage, outages

@@ -6,9 +6,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from fleetlog.cli.moment import Moment
-from fleetlog.cli.status_kubectl import Kubectl
-from fleetlog.cli.status_reasons import next_step
-from fleetlog.cli.status_replacement import Announcement, Ruling, announcement, rulings
+from fleetlog.cli.status.kubectl import Kubectl
+from fleetlog.cli.status.reasons import next_step
+from fleetlog.cli.status.replacement import Announcement, Ruling, announcement, rulings
 from fleetlog.eventlog.objects import CelldFleet, Pod, StatefulSet
 from fleetlog.eventlog.objects.meta import OwnerReference, condition
 from fleetlog.eventlog.records import Entry, Observed

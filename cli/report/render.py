@@ -9,10 +9,10 @@ from importlib.resources import files
 from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
-from fleetlog.cli import timeline_words as words
 from fleetlog.cli.output import counted
-from fleetlog.cli.report_content import Report
+from fleetlog.cli.report.content import Report
 from fleetlog.cli.text import one_line
+from fleetlog.cli.timeline import words
 from fleetlog.projections.timeline_types import Span
 
 _MARKDOWN_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
@@ -63,7 +63,7 @@ def _render(environment: Environment, template: str, **values: object) -> str:
 
 
 def _asset(name: str) -> str:
-    return files("fleetlog.cli").joinpath(name).read_text(encoding="utf-8")
+    return files("fleetlog.cli.report").joinpath(name).read_text(encoding="utf-8")
 
 
 def _hash(content: str) -> str:

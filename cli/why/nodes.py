@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from fleetlog.cli.explain_lines import print_wrapped
+from fleetlog.cli.explain.lines import print_wrapped
 from fleetlog.cli.output import counted, print_line
 from fleetlog.projections.diagnosis.verdict import NodeVerdict
 from fleetlog.projections.diagnosis.words import listed

@@ -3,7 +3,7 @@
 from difflib import get_close_matches
 
 from fleetlog.cli.moment import Moment
-from fleetlog.cli.why_target import Target, is_pending, names_of
+from fleetlog.cli.why.target import Target, is_pending, names_of
 from fleetlog.eventlog.errors import FleetlogError
 from fleetlog.eventlog.objects import Event, Pod
 from fleetlog.projections.diagnosis.recency import newest_first

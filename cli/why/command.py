@@ -6,15 +6,15 @@ import click
 from msgspec.structs import replace
 
 from fleetlog.cli.cluster_options import valid_namespace
-from fleetlog.cli.explain_lines import print_wrapped
+from fleetlog.cli.explain.lines import print_wrapped
 from fleetlog.cli.moment import Moment, Where, load_moment, where_options
 from fleetlog.cli.options import output_option
 from fleetlog.cli.output import counted, print_json, print_line
-from fleetlog.cli.why_absent import not_found, scope
-from fleetlog.cli.why_past import Spell, longest_spells
-from fleetlog.cli.why_rights import cluster_role, dump_command
-from fleetlog.cli.why_target import Target, is_pending, parse_target
-from fleetlog.cli.why_text import grouped, print_group
+from fleetlog.cli.why.absent import not_found, scope
+from fleetlog.cli.why.past import Spell, longest_spells
+from fleetlog.cli.why.rights import cluster_role, dump_command
+from fleetlog.cli.why.target import Target, is_pending, parse_target
+from fleetlog.cli.why.text import grouped, print_group
 from fleetlog.eventlog.dumps import collector_paused
 from fleetlog.eventlog.errors import FleetlogError
 from fleetlog.eventlog.objects import Pod

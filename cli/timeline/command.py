@@ -12,9 +12,9 @@ from msgspec.structs import asdict
 from fleetlog.cli.options import FileCommand, output_option, reading
 from fleetlog.cli.output import counted, print_json, print_line, print_section, print_table
 from fleetlog.cli.text import tell
-from fleetlog.cli.timeline_bars import Bars
-from fleetlog.cli.timeline_view import View, load_chart, selected, view_options, windowed
-from fleetlog.cli.timeline_words import Row, clock, downtime, length, mark_text, period, rows
+from fleetlog.cli.timeline.bars import Bars
+from fleetlog.cli.timeline.view import View, load_chart, selected, view_options, windowed
+from fleetlog.cli.timeline.words import Row, clock, downtime, length, mark_text, period, rows
 from fleetlog.eventlog.errors import FleetlogError
 from fleetlog.eventlog.log_reader import is_database
 from fleetlog.projections.timeline import Timeline

@@ -5,9 +5,9 @@ from datetime import datetime
 
 from fleetlog.cli.moment import Moment
 from fleetlog.cli.output import print_line, print_table
-from fleetlog.cli.status_kubectl import continued
-from fleetlog.cli.status_replacement import Announcement
-from fleetlog.cli.status_report import MemberReport, Report
+from fleetlog.cli.status.kubectl import continued
+from fleetlog.cli.status.replacement import Announcement
+from fleetlog.cli.status.report import MemberReport, Report
 from fleetlog.cli.text import one_line
 from fleetlog.projections.times import rfc3339
 

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from fleetlog.cli.moment import Moment
-from fleetlog.cli.status_kubectl import Kubectl
+from fleetlog.cli.status.kubectl import Kubectl
 from fleetlog.eventlog.objects import CelldFleet, Pod, names
 from fleetlog.eventlog.objects.meta import condition
 from fleetlog.projections.diagnosis.diagnose import Diagnoser

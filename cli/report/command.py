@@ -5,10 +5,10 @@ from pathlib import Path
 import click
 
 from fleetlog.cli.options import FileCommand, reading
-from fleetlog.cli.report_content import report_of
-from fleetlog.cli.report_render import as_html, as_markdown
+from fleetlog.cli.report.content import report_of
+from fleetlog.cli.report.render import as_html, as_markdown
 from fleetlog.cli.text import tell
-from fleetlog.cli.timeline_view import View, load_chart, view_options
+from fleetlog.cli.timeline.view import View, load_chart, view_options
 from fleetlog.eventlog.errors import FleetlogError
 from fleetlog.eventlog.log_reader import is_database
 from fleetlog.eventlog.whole_file import whole_file

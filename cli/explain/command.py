@@ -5,9 +5,9 @@ from itertools import islice
 import click
 from msgspec import to_builtins
 
-from fleetlog.cli.explain_input import given_text
-from fleetlog.cli.explain_lines import print_wrapped
-from fleetlog.cli.explain_words import meaning_and_check, preemption_meaning
+from fleetlog.cli.explain.input import given_text
+from fleetlog.cli.explain.lines import print_wrapped
+from fleetlog.cli.explain.words import meaning_and_check, preemption_meaning
 from fleetlog.cli.output import counted, print_json, print_line
 from fleetlog.cli.text import tell
 from fleetlog.eventlog.errors import FleetlogError

@@ -10,9 +10,9 @@ import click
 from fleetlog.cli.cluster_options import Command, cluster_options, connect
 from fleetlog.cli.durations import parse_duration
 from fleetlog.cli.retention_options import retention_options
-from fleetlog.cli.run_endpoints import endpoint_options, endpoints
-from fleetlog.cli.run_logging import FORMATS, log_to_stderr
-from fleetlog.cli.run_takeover import Once, print_takeover
+from fleetlog.cli.run.endpoints import endpoint_options, endpoints
+from fleetlog.cli.run.logging import FORMATS, log_to_stderr
+from fleetlog.cli.run.takeover import Once, print_takeover
 from fleetlog.cli.signals import on_first_signal
 from fleetlog.eventlog.capture.api import Api
 from fleetlog.eventlog.capture.probes import HttpProbes

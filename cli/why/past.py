@@ -5,7 +5,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from fleetlog.cli.why_target import Target, is_pending
+from fleetlog.cli.why.target import Target, is_pending
 from fleetlog.eventlog.objects import Pod, Ref
 from fleetlog.eventlog.records import Checkpoint, Deleted, Entry, Observed
 from fleetlog.eventlog.sources import Source

@@ -11,10 +11,10 @@ from fleetlog.cli.cluster_options import valid_namespace
 from fleetlog.cli.moment import Moment, Where, load_moment, where_options
 from fleetlog.cli.options import output_option
 from fleetlog.cli.output import print_json, print_line
-from fleetlog.cli.status_kubectl import Kubectl
-from fleetlog.cli.status_lease import lease_warning
-from fleetlog.cli.status_report import report_on
-from fleetlog.cli.status_text import WIDTH, print_report
+from fleetlog.cli.status.kubectl import Kubectl
+from fleetlog.cli.status.lease import lease_warning
+from fleetlog.cli.status.report import report_on
+from fleetlog.cli.status.text import WIDTH, print_report
 from fleetlog.cli.text import one_line, tell
 from fleetlog.eventlog.errors import FleetlogError
 from fleetlog.eventlog.objects import CelldFleet, StatefulSet

@@ -4,7 +4,7 @@ import re
 
 from msgspec import Struct
 
-from fleetlog.cli.why_selector import parse_selector
+from fleetlog.cli.why.selector import parse_selector
 from fleetlog.eventlog.errors import FleetlogError
 from fleetlog.eventlog.objects import Pod
 from fleetlog.eventlog.objects.selectors import Requirement

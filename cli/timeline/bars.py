@@ -12,7 +12,7 @@ import click
 
 from fleetlog.cli.output import print_line
 from fleetlog.cli.text import one_line
-from fleetlog.cli.timeline_words import lanes, length, tone
+from fleetlog.cli.timeline.words import lanes, length, tone
 from fleetlog.projections.timeline_types import Chart, Gap, History, Span, overlaps
 
 # Each look's glyph, its ASCII stand-in, its colour and its meaning. Where several share a column the later

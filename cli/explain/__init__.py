@@ -1,0 +1,1 @@
+"""`fleetlog explain` reads a pasted message. Start at command.py."""

@@ -1,0 +1,1 @@
+"""`fleetlog replay` verifies, shadows or questions a log. Start at command.py."""

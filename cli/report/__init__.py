@@ -1,0 +1,1 @@
+"""`fleetlog report` writes an incident page. Start at command.py."""

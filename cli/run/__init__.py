@@ -1,0 +1,1 @@
+"""`fleetlog run` is the controller. Start at command.py."""

@@ -1,0 +1,1 @@
+"""`fleetlog status` shows how a workload stands. Start at command.py."""

@@ -1,0 +1,1 @@
+"""`fleetlog timeline` draws members over time. Start at command.py."""

@@ -1,0 +1,1 @@
+"""`fleetlog why` says why a Pod is Pending. Start at command.py."""
