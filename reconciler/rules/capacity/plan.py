@@ -116,7 +116,14 @@ def _upkeep(
             f"The capacity policy cannot store its history, so it takes no step: {last.detail}"
         )
     waiting = held_back(view.account, (write,), now)
-    return wait.waking(waiting.wake) if waiting else replace(wait, bookkeeping=(write,))
+    if waiting:
+        return wait.waking(waiting.wake)
+    if saved is None and stored.stored_bytes(reservation):
+        message = "The reservation's stored operation held no capacity history of this fleet, and was dropped"
+        dropped = reservation.metadata.resource_version
+        event = writes.announce(view.fleet, "OperationSuperseded", message, dropped, "Normal")
+        return replace(wait, bookkeeping=(write, event))
+    return replace(wait, bookkeeping=(write,))
 
 
 def _seen_at(view: FleetView, changed: Workload | CelldFleet, sampled: FleetLoad | None) -> datetime:
