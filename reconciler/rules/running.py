@@ -4,6 +4,7 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
+from fleetlog.eventlog.objects import Pod
 from fleetlog.eventlog.objects.rendered import Workload
 from fleetlog.reconciler.render.spec import FleetSpec
 from fleetlog.reconciler.rules.capacity.plan import Plan, plan
@@ -37,8 +38,17 @@ def run(view: FleetView, workload: Workload, spec: FleetSpec, now: datetime, set
     for step in (gates, scaling.requested, healing, scaling.automatic):
         if step and step.intent != "wait":
             return step
-    waits = (healing, gates, scaling.requested, scaling.automatic, scaling.upkeep)
+    waits = (healing, gates, scaling.requested, scaling.automatic, scaling.upkeep, _name_taken(view))
     return _standing(view, workload, [wait for wait in waits if wait])
+
+
+def _name_taken(view: FleetView) -> Step | None:
+    """C6: a Pod that is not our workload's is never deleted, not even if it keeps a member from starting."""
+    for member in view.scope.set.down if view.scope else ():
+        if member.pod is None and (other := view.cluster.get(Pod, view.namespace, member.name)):
+            message = f"member {member.name} cannot start until another owner's Pod of that name has gone"
+            return Step("wait", "C6", message=message, evidence=view.cluster.positions(other))
+    return None
 
 
 def _standing(view: FleetView, workload: Workload, waits: list[Step]) -> Step:
