@@ -28,5 +28,5 @@ def test_without_binaries_the_demo_says_so_and_replays_a_recording(tmp_path):
     not_a_directory = tmp_path / "file"
     not_a_directory.touch()
     narration = demo(tmp_path / "demo.jsonl.gz", XDG_CACHE_HOME=str(not_a_directory))
-    assert "Cannot fetch Kubernetes" in narration
+    assert "Cannot fetch kubernetes-" in narration
     assert "Replaying a recording" in narration
