@@ -17,6 +17,8 @@ def no_fleet_is_overlooked(engine, now):
     if not state.leading or engine.unlisted:
         return
     for fleet in every_fleet(state.cluster):
+        if state.ledger[fleet].awaiting is not None:
+            continue  # No tick decides it, as when a frozen leader has yet to learn that its Lease is gone.
         ours, last = decide(state, fleet, now, engine.settings), state.ledger[fleet].decided
         assert ours == replace(last, actions=(), facts=ours.facts, evidence=ours.evidence), f"asleep at {now}"
 
