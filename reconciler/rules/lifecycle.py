@@ -27,7 +27,7 @@ def next_step(view: FleetView, now: datetime, settings: Settings) -> Step:
 def steps(view: FleetView, now: datetime, settings: Settings) -> Iterator[Step]:
     """Only the first may be taken. A shadow, which takes none, reads on to see what lies behind a chore."""
     if marked := view.cluster.marked_pods(view.namespace, view.name):
-        yield _resume_handoff(view, marked[0])
+        yield _resume_handoff(view, marked[0], now)
     elif view.ending:
         yield delete_fleet(view, now, settings)
     elif untouched := gates.unsupported(view):
@@ -75,13 +75,13 @@ def _upkeep(view: FleetView, wanted: Blueprint, now: datetime, settings: Setting
     yield step
 
 
-def _resume_handoff(view: FleetView, pod: Pod) -> Step:
+def _resume_handoff(view: FleetView, pod: Pod, now: datetime) -> Step:
     """Ahead of every gate, so that nothing can leave our finalizer on a Pod."""
     if view.ending or view.fleet.paused or gates.unsupported(view):
         return handoff.abandon(view.scope, pod, "the fleet is paused, being deleted or not supported")
     if view.scope is None or view.workload is None:
         return handoff.abandon(view.scope, pod, "the fleet has no StatefulSet of its own")
-    return handoff.resume(view.scope, pod)
+    return handoff.resume(view.scope, pod, now)
 
 
 def _still_showing_progress(view: FleetView, step: Step, now: datetime) -> Step:

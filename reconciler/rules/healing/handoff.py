@@ -8,6 +8,8 @@
 Each is one decision. Anything unexpected between them abandons the handoff, and the disk survives (B12).
 """
 
+from datetime import datetime
+
 from fleetlog.eventlog.actions import Action, Announce
 from fleetlog.eventlog.objects import Pod, names
 from fleetlog.projections.disk import Volume
@@ -15,6 +17,7 @@ from fleetlog.projections.members import Member
 from fleetlog.projections.times import rfc3339
 from fleetlog.reconciler.rules import writes
 from fleetlog.reconciler.rules.healing import marks
+from fleetlog.reconciler.rules.healing.holds import hold_on
 from fleetlog.reconciler.rules.healing.marks import Cause, Doomed
 from fleetlog.reconciler.rules.healing.scope import Patient, Scope
 from fleetlog.reconciler.rules.step import Step
@@ -36,7 +39,7 @@ def begin(scope: Scope, patient: Patient, pod: Pod, cause: Cause, facts: dict[st
     return _step("replace", scope, cause, facts, marks.mark(pod, doomed, cause), writes.delete(pod))
 
 
-def resume(scope: Scope, pod: Pod) -> Step:
+def resume(scope: Scope, pod: Pod, now: datetime) -> Step:
     """The next step for a Pod that carries a mark."""
     doomed = marks.doomed_by(pod)
     member = next((member for member in scope.set.members if member.pod is pod), None)
@@ -62,6 +65,9 @@ def resume(scope: Scope, pod: Pod) -> Step:
         if not scope.account.acknowledged(writes.delete(pod)):
             return abandon(scope, pod, "the delete of its Pod was not acknowledged to us")
         return _step("commit", scope, cause, facts, marks.commit(pod, doomed))
+    # Whoever began it may not have seen the hold as one: another controller, or one on another clock.
+    if not scope.volume_lost(patient.disk) and hold_on(scope, patient, now).by:
+        return abandon(scope, pod, "its claim is held")
     if objection := _objection(scope, patient, cause):
         return abandon(scope, pod, objection)
     facts["other members"] = (
