@@ -9,12 +9,12 @@ from msgspec.structs import replace
 
 from fleetlog.eventlog.objects import CelldStorageReservation
 from fleetlog.eventlog.objects.fleet import CapacityStatus
+from fleetlog.eventlog.objects.meta import Time
 
 NEVER = datetime(1, 1, 1, tzinfo=UTC)  # Go's zero time. Subtract it, and never add to a stored time.
 MAX_BYTES = 180 * 1024
 WARNING_BYTES = 90 * 1024
 
-_Time = Annotated[datetime, Meta(tz=True)]
 _Count = Annotated[int, Meta(ge=0, lt=2**31)]
 _Replicas = Annotated[int, Meta(ge=0, le=100)]
 
@@ -30,8 +30,8 @@ class Load(_Stored, frozen=True):
 
 
 class Stamp(_Stored, frozen=True):
-    runtime: _Time = NEVER
-    metrics: _Time = NEVER
+    runtime: Time = NEVER
+    metrics: Time = NEVER
 
 
 class Addition(_Stored, frozen=True):
@@ -40,9 +40,9 @@ class Addition(_Stored, frozen=True):
     before: dict[str, Load] = {}  # By identity.
     target: _Replicas = 0
     outcome: str = ""
-    since: _Time = NEVER  # With `samples`, how long the outcome has lasted.
+    since: Time = NEVER  # With `samples`, how long the outcome has lasted.
     samples: _Count = 0
-    observed_since: _Time = NEVER  # With `observed_samples`, how long any outcome has.
+    observed_since: Time = NEVER  # With `observed_samples`, how long any outcome has.
     observed_samples: _Count = 0
 
     def reset(self) -> "Addition":
@@ -52,16 +52,16 @@ class Addition(_Stored, frozen=True):
 class History(_Stored, frozen=True):
     last_manual: _Replicas = 0  # The last spec.replicas seen.
     manual_target: _Replicas = 0  # Zero for none.
-    last_action: _Time = NEVER
-    pending_since: _Time = NEVER
+    last_action: Time = NEVER
+    pending_since: Time = NEVER
     config: str = ""  # Fingerprints of the policy and the identities that the windows hold for.
     membership: str = ""
-    last_observation: _Time = NEVER  # The last counted one.
+    last_observation: Time = NEVER  # The last counted one.
     stamps: dict[str, Stamp] | None = None
     load: dict[str, Load] | None = None  # Of the last complete observation.
-    high_since: _Time = NEVER
+    high_since: Time = NEVER
     high_samples: _Count = 0
-    low_since: _Time = NEVER
+    low_since: Time = NEVER
     low_samples: _Count = 0
     addition: Addition | None = None
     ineffective_batches: _Count = 0
