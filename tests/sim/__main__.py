@@ -2,7 +2,6 @@
 
 import os
 import sys
-import time
 from collections import Counter
 from multiprocessing import Pool
 from pathlib import Path
@@ -15,6 +14,7 @@ from tests.sim.failures import explain
 from tests.sim.generate import plan_for
 from tests.sim.plan import Plan
 from tests.sim.simulation import run
+from tests.sim.tally import tally
 
 _PROGRESS_EVERY = 100
 _MOST_EXPLAINED = 5
@@ -42,18 +42,11 @@ def _tell(plan, name=None):
     return bool(result.violation)
 
 
-def _measure(seed):
-    began = time.process_time()
-    result = run(plan_for(seed))
-    totals = Counter(result.reached, seeds=1, simulated=result.seconds, cpu=time.process_time() - began)
-    return seed, result.violation and result.violation.promise, totals
-
-
 def _sweep(seeds, jobs):
     totals, failures = Counter(), {}
     with Pool(jobs) as pool:
         try:
-            for seed, broken, counts in pool.imap(_measure, seeds, chunksize=10):
+            for seed, broken, counts in pool.imap(tally, seeds, chunksize=10):
                 totals.update(counts)
                 if broken:
                     failures.setdefault(broken, []).append(seed)

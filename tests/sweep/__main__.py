@@ -3,7 +3,6 @@
 import gc
 import os
 import sys
-import time
 from collections import Counter
 from functools import partial
 from multiprocessing import Pool
@@ -12,24 +11,29 @@ import click
 
 from tests.sim.failures import explain
 from tests.sim.simulation import run
-from tests.sweep.blows import EVERY, PAIRED
-from tests.sweep.cases import INCIDENTS, singles, with_one_more
+from tests.sweep.batches import alone, at_drawn_timings, at_every_timing
+from tests.sweep.blows import BY_FAULT, EVERY, PAIRED
+from tests.sweep.cases import INCIDENTS, singles, singles_by_step
 
 
 @click.command()
 @click.argument("incidents", nargs=-1, type=click.Choice(list(INCIDENTS)))
-@click.option("--all-pairs", is_flag=True, help="Pair every fault with every other. It takes many hours.")
+@click.option("--seed", default=0, help="Draws the timing of each pair. Another seed tries other timings.")
+@click.option("--every-timing", is_flag=True, help="Draw nothing: play all two million pairs and timings.")
 @click.option("--jobs", default=os.cpu_count(), type=click.IntRange(1), help="Processes; one for each core.")
-def main(incidents, all_pairs, jobs):
+def main(incidents, seed, every_timing, jobs):
     """Sweep the named incidents, or all of them."""
     failures = []
-    gc.freeze()  # Or each full collection walks every module, in every worker.
-    with Pool(jobs) as pool:
+    with Pool(jobs, gc.freeze) as pool:  # Or each full collection walks every module.
         for incident in incidents or INCIDENTS:
-            failures += _sweep(f"{incident} singles", pool, _alone, singles(incident, EVERY))
+            failures += _sweep(f"{incident} singles", pool, alone, singles(incident, EVERY))
         for incident in incidents or INCIDENTS:
-            blows = EVERY if all_pairs else PAIRED[incident]
-            failures += _sweep(f"{incident} pairs", pool, partial(_paired, blows), singles(incident, blows))
+            blows = EVERY if every_timing else PAIRED[incident]
+            title = f"{incident} pairs at every timing"
+            failures += _sweep(title, pool, partial(at_every_timing, blows), singles(incident, blows))
+        for incident in () if every_timing else incidents or INCIDENTS:
+            firsts = singles_by_step(incident, BY_FAULT)
+            failures += _sweep(f"{incident} all pairs", pool, partial(at_drawn_timings, seed), firsts)
     broken = {result.violation.promise: case for case in failures if (result := run(case.plan)).violation}
     for number, case in enumerate(broken.values(), 1):
         click.echo(explain(case.plan, name=f"sweep-{number}"))
@@ -49,25 +53,6 @@ def _sweep(title, pool, work, cases):
         f"{len(failures)} failed, {totals['cpu']:,.0f} CPU s"
     )
     return failures
-
-
-def _alone(case):
-    return _run_all([case])
-
-
-def _paired(blows, first):
-    return _run_all(with_one_more(first, blows))
-
-
-def _run_all(cases):
-    began, counts, failed = time.process_time(), Counter(cases=len(cases)), []
-    for case in cases:
-        outcome = case.play()
-        counts["missed"] += outcome.faults_that_struck < len(case.faults)
-        if outcome.violation:
-            failed.append((case, str(outcome.violation)))
-    counts["cpu"] = time.process_time() - began
-    return counts, failed
 
 
 if __name__ == "__main__":

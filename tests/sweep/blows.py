@@ -33,12 +33,13 @@ def blow(name, moment=None, member=PATIENT):
     return Blow(Fault(name, 0, seconds, member, variant, dwell=dwell), moment)
 
 
-EVERY = [
-    blow(name, moment, member)
+# For each fault and member that it can hit, its blow at either moment.
+BY_FAULT = [
+    (blow(name, member=member), blow(name, "after", member))
     for name in FAULTS
     for member in ((PATIENT, SURVIVOR) if name in _OF_ANY_MEMBER else (PATIENT,))
-    for moment in (None, "after")
 ]
+EVERY = [each for blows in BY_FAULT for each in blows]
 
 _ALWAYS = [blow("crash", "after"), blow("late-write"), blow("lag")]
 _HANDOFF = [*_ALWAYS, blow("member-down", member=SURVIVOR), blow("replace-claim")]

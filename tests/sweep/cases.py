@@ -5,6 +5,7 @@ also aimed at the steps that recover from the first.
 """
 
 import traceback
+from random import Random
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -84,12 +85,33 @@ def singles(incident, blows):
 
 def with_one_more(case, blows):
     """Each blow at each step of this case, from the one at which its last fault was aimed."""
+    return [_extended(case, blow, *step) for step in _steps_left(case) for blow in blows]
+
+
+def singles_by_step(incident, by_fault):
+    """For each fault and each step, the single cases: one for each moment."""
+    case = undisturbed(incident)
     return [
-        Case(f"{case.name}, {blow} #{number} {step.action}", (*case.faults, _aimed(blow, step)))
-        for number, step in enumerate(case.play().steps, 1)
-        if step.ended > case.faults[-1].at
-        for blow in blows
+        [_extended(case, blow, *step) for blow in blows] for step in _steps_left(case) for blows in by_fault
     ]
+
+
+def with_each_fault(firsts, by_fault, seed):
+    """One pair for each second fault. Which first case, later step and moment it has is drawn."""
+    random = Random(f"{seed} {firsts[0].name}")
+    openings = [(first, step) for first in firsts for step in _steps_left(first)]
+    drawn = [(random.choice(openings), random.choice(blows)) for blows in by_fault if openings]
+    return [_extended(first, blow, *step) for (first, step), blow in drawn]
+
+
+def _steps_left(case):
+    return [
+        (number, step) for number, step in enumerate(case.play().steps, 1) if step.ended > case.faults[-1].at
+    ]
+
+
+def _extended(case, blow, number, step):
+    return Case(f"{case.name}, {blow} #{number} {step.action}", (*case.faults, _aimed(blow, step)))
 
 
 def _aimed(blow, step):

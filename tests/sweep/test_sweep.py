@@ -3,8 +3,8 @@
 import pytest
 
 from tests.sim.simulation import START
-from tests.sweep.blows import QUICK, blow
-from tests.sweep.cases import singles, undisturbed, with_one_more
+from tests.sweep.blows import BY_FAULT, EVERY, QUICK, blow
+from tests.sweep.cases import singles, singles_by_step, undisturbed, with_each_fault, with_one_more
 
 MARK = ["re-read", "mark pod/ledger-1", "delete pod/ledger-1", "commit pod/ledger-1"]
 TAKE = ["re-read", "delete pvc/data-ledger-1"]
@@ -45,3 +45,15 @@ def test_a_second_fault_is_aimed_at_the_recovery_from_the_first():
     first = singles("H1", crash)[STEPS["H1"].index("mark pod/ledger-1")]
     seconds = [case.faults[-1].when for case in with_one_more(first, crash)]
     assert seconds[:2] == ["after unmark pod/ledger-1", "after re-read"]
+
+
+def test_each_fault_at_each_step_is_followed_by_every_fault():
+    groups = singles_by_step("H1", BY_FAULT)
+    assert sorted(case.name for group in groups for case in group) == sorted(
+        c.name for c in singles("H1", EVERY)
+    )
+    seconds = [case.faults[-1] for case in with_each_fault(groups[0], BY_FAULT, seed=0)]
+    assert {(fault.name, fault.member) for fault in seconds} == {
+        (b.fault.name, b.fault.member) for b in EVERY
+    }
+    assert len({fault.when for fault in seconds}) > len(STEPS["H1"])
