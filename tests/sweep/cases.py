@@ -24,6 +24,7 @@ INCIDENTS = {
     "H4": Fault("lose-volume", at=60, seconds=None, member=PATIENT),
     "C5": Fault("delete-fleet", at=60, seconds=None),
 }
+_VARIANTS = 420  # Any number of options up to seven divides it.
 _NEED_A_RIVAL = ("freeze", "partition")
 
 
@@ -97,11 +98,18 @@ def singles_by_step(incident, by_fault):
 
 
 def with_each_fault(firsts, by_fault, seed):
-    """One pair for each second fault. Which first case, later step and moment it has is drawn."""
+    """One pair for each second fault. Its step is drawn, and so are both moments and variants."""
     random = Random(f"{seed} {firsts[0].name}")
+    firsts = [_varied(first, random) for first in firsts]
     openings = [(first, step) for first in firsts for step in _steps_left(first)]
     drawn = [(random.choice(openings), random.choice(blows)) for blows in by_fault if openings]
-    return [_extended(first, blow, *step) for (first, step), blow in drawn]
+    return [_varied(_extended(first, blow, *step), random) for (first, step), blow in drawn]
+
+
+def _varied(case, random):
+    *earlier, last = case.faults
+    variant = random.randrange(_VARIANTS)
+    return Case(f"{case.name} (variant {variant})", (*earlier, replace(last, variant=variant)))
 
 
 def _steps_left(case):
