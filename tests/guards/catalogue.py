@@ -25,12 +25,14 @@ engine = partial(Edit, "reconciler/engine.py")
 executor = partial(Edit, "reconciler/live/executor.py")
 lease = partial(Edit, "reconciler/live/lease.py")
 requests = partial(Edit, "reconciler/live/requests.py")
+transport = partial(Edit, "eventlog/capture/transport.py")
 clocks = partial(Edit, "projections/clocks.py")
 news = partial(Edit, "projections/news.py")
 state = partial(Edit, "projections/state.py")
 
+_EXECUTOR = "test tests/lab/test_capture_executor.py::"
 # Versions are never reused, short of a restore, so only a hand-made request has a wrong UID alone.
-_WRONG_UID = "test tests/lab/test_capture_executor.py::test_no_write_passes_a_wrong_guard"
+_WRONG_UID = f"{_EXECUTOR}test_no_write_passes_a_wrong_guard"
 _PROJECTIONS = "test tests/unit/test_projections.py::"
 _ANY_CLAIM_VERSION = handoff("patient.claim.metadata.resource_version != doomed.claim_resource_version")
 _NO_AGE_LIMIT = executor('self._clock.monotonic() > self._fresh_until.get(fleet, float("-inf"))')
@@ -118,6 +120,11 @@ _HOLDS_AND_CLOCKS = [
     guard("B3-stamp-too-early", "clocks/node_clock_is_behind", clocks("floor - stamp > TOLERATED_SKEW")),
     guard("B3-stamp-too-late", "clocks/node_clock_is_ahead", clocks("stamp - entry.at > TOLERATED_SKEW")),
     guard("B3-own-clock", "clocks/own_clock_steps_forward", state("self.clocks.restart(entry)", "pass")),
+    guard(
+        "B3-clock-between-runs",
+        "clocks/own_clock_is_put_forward_while_stopped",
+        clocks("since.time and since.stamp and since.time < since.stamp"),
+    ),
 ]
 
 _HANDOFF = [
@@ -170,6 +177,11 @@ _HANDOFF = [
         "handoff/missing_volume_returns",
         handoff('if cause.rule == "H4":', "if False:"),
     ),
+    guard(
+        "B12-still-not-held",
+        "handoff/held_claim_is_kept_by_a_resumed_handoff",
+        handoff("hold_on(scope, patient, now).by"),
+    ),
     guard("B12-only-disk", "handoff/last_disk_midway", handoff("if not others:", "if False:")),
 ]
 
@@ -203,6 +215,11 @@ _OWNERSHIP_AND_REMOVAL = [
         "B6-foreign-service",
         "deletion/foreign_objects_survive",
         deletion(" and view.manages(known.object)", ""),
+    ),
+    guard(
+        "C5-denied-keeps-finalizer",
+        "deletion/denied_delete_keeps_the_finalizer",
+        deletion("bool(namespace and namespace.metadata.deleting) and ", ""),
     ),
     guard(
         "C5-pods-go-first",
@@ -290,6 +307,21 @@ _OLD_NEWS = [
             "self._clock.monotonic() < self._acting_until else None",
             "self._acting_until > float('-inf') else None",
         ),
+    ),
+    guard(
+        "check-at-the-socket",
+        "test tests/unit/test_client.py::test_a_delete_is_judged_after_its_last_wait",
+        transport("current_terms().last_check()", "pass"),
+    ),
+    guard(
+        "re-read-of-this-term",
+        f"{_EXECUTOR}test_a_confirm_that_outlives_its_term_confirms_nothing",
+        executor("not self._leading():  # Or", "False:  # Or"),
+    ),
+    guard(
+        "sent-once",
+        f"{_EXECUTOR}test_a_delete_whose_reply_is_lost_is_sent_once_and_looked_up",
+        transport('"retries": False', '"retries": 3'),
     ),
     guard(
         "lists-first",

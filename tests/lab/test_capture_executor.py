@@ -240,11 +240,15 @@ def test_nothing_is_sent_once_the_term_is_over(bench):
 
 
 def test_a_confirm_that_outlives_its_term_confirms_nothing(bench):
+    bench.run(bench.confirm())
+    reads = bench.sent("GET")
+    bench.proxy.requests.clear()
+    # It ends during the last read, which no check before a request can notice.
     bench.executor = Executor(
-        bench.client, bench.time.clock, "tester", lambda: not bench.sent("GET"), pytest.fail
+        bench.client, bench.time.clock, "tester", lambda: bench.sent("GET") < reads, pytest.fail
     )
     assert bench.run(bench.confirm()) == [("refused", 0)]
-    assert len(bench.batches[0]) == 1
+    assert (len(bench.batches[0]), bench.sent("GET")) == (1, reads)
 
 
 def test_a_delete_whose_reply_is_lost_is_sent_once_and_looked_up(bench):
