@@ -5,13 +5,14 @@ Left out, as timing:
 - times, UIDs and versions, and so the messages that quote them;
 - a write that met a conflict, and a re-read that led to no write;
 - a wait or a `Provisioning` reason that lasted under a minute, as while a Pod starts;
-- Events that repeat a reason or an announcement.
+- Events that repeat a reason or an announcement;
+- a capacity policy's samples, and the history that it writes for each.
 """
 
 from datetime import timedelta
 from itertools import groupby
 
-from fleetlog.eventlog.actions import Announce, Confirm, Patch, WriteStatus
+from fleetlog.eventlog.actions import Announce, Confirm, Patch, Sample, WriteStatus
 from fleetlog.eventlog.records import Acted, Confirmed, Decided
 from tests.scenarios.transcript import describe
 
@@ -52,7 +53,7 @@ def _actions(entries):
 def _counts(action):
     if isinstance(action, Announce):
         return action.reason in _REPORTS
-    return not isinstance(action, Confirm | WriteStatus)
+    return not isinstance(action, Confirm | WriteStatus | Sample) and describe(action) != "history"
 
 
 def _describe(action):

@@ -2,6 +2,8 @@
 
 from fleetlog.eventlog.objects import names
 from fleetlog.projections.times import rfc3339
+from tests.lab.autoscale import QUICKEST
+from tests.load import MemberState
 from tests.sim.faults.scene import Scene
 from tests.sim.manifests import FLEETS, NAMESPACE
 from tests.sim.oracles import terms
@@ -166,6 +168,22 @@ def image_pull(stage):
     stage.wait_until_provisioned()
 
 
+def autoscale(stage):
+    def settled_at(members):
+        status = stage.fleet["status"]
+        return (status.get("readyReplicas"), status["replicas"]) == (members, members)
+
+    least, load = stage.fleet["spec"]["replicas"], stage.sim.probes.members
+    load["*"] = MemberState(cpu=500)
+    policy = {"mode": "Automatic", "minReplicas": least, "maxReplicas": least + 1, **QUICKEST}
+    stage.store.patch(key(stage.fleet), {"spec": {"capacity": policy}})
+    stage.wait_for(lambda: stage.store.find(*terms.pod_key(FLEETS[0], least)))
+    load["*"], stage.sim.demand_fell = MemberState(cpu=20), True
+    stage.wait_for(lambda: settled_at(least + 1))
+    stage.wait_for(lambda: settled_at(least))
+    stage.wait_until_provisioned()
+
+
 def delete_fleet(stage):
     stage.store.delete(key(stage.fleet))
     stage.wait_for(lambda: stage.fleet is None)
@@ -175,7 +193,7 @@ RECORDED = {
     incident.__name__.replace("_", "-"): incident
     for incident in (
         *(stranded_disk, lost_volume, silent_node, deleted_claim, two_down),
-        *(scale_kept_disks, rollout_held, hold, image_pull),
+        *(scale_kept_disks, rollout_held, hold, image_pull, autoscale),
     )
 }
 

@@ -10,8 +10,7 @@ from tests.conformance.incidents import RECORDED, simulated
 
 RECORDINGS = Path(__file__).parents[2] / "recordings"
 SEEDS = range(3)
-# The simulator's plans have no other StatefulSets, and its load is not the lab's.
-NOT_COMPARED = {"plain-statefulset", "autoscale"}
+NOT_COMPARED = {"plain-statefulset"}  # It has no fleet, and so no decisions.
 
 
 def recorded(name):
