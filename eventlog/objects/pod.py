@@ -145,3 +145,9 @@ class Pod(Resource, frozen=True):
     @property
     def finished(self) -> bool:
         return self.status.phase in ("Succeeded", "Failed")
+
+    @property
+    def claim_names(self) -> list[str]:
+        """Of the claims that it names. Those made for its ephemeral volumes are not among them."""
+        sources = (volume.persistent_volume_claim for volume in self.spec.volumes)
+        return [source.claim_name for source in sources if source]

@@ -42,7 +42,8 @@ def _unescaped(text: str) -> str:
             return chr(int(found[1], 16))
         return {"n": "\n", "r": "", "t": "\t"}.get(found[2], found[2])
 
-    return _ESCAPE.sub(character, text)
+    # JSON spells a character outside the basic plane as two halves, and a half cannot be printed.
+    return _ESCAPE.sub(character, text).encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _paragraphs(text: str) -> Iterator[list[str]]:

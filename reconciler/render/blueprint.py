@@ -31,7 +31,10 @@ class Blueprint:
     @cached_property
     def workload(self) -> dict[str, Any]:
         """At `spec.replicas`, which is not compared for drift."""
-        return render_workload(*self._fleet, self.spec.replicas)
+        return self.workload_of(self.spec.replicas)
+
+    def workload_of(self, replicas: int) -> dict[str, Any]:
+        return render_workload(*self._fleet, replicas)
 
     def drift(self, manifest: dict[str, Any], live_spec: Mapping[str, Any]) -> Drift:
         key, content = (manifest["kind"], manifest["metadata"]["name"]), msgspec.json.encode(live_spec)

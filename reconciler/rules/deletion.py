@@ -14,7 +14,7 @@ from fleetlog.eventlog.objects import (
     Service,
     names,
 )
-from fleetlog.projections.times import rfc3339
+from fleetlog.projections.times import earliest, rfc3339
 from fleetlog.reconciler.rules import writes
 from fleetlog.reconciler.rules.healing.force_delete import force_delete
 from fleetlog.reconciler.rules.step import Step, blocked
@@ -52,11 +52,32 @@ def _next_removal(view: FleetView, now: datetime, settings: Settings) -> Step:
         stuck = force_delete(view.scope, now, settings)
         return replace(stuck, message=_DELETING_WORKLOAD) if stuck.actions else step.waking(stuck.wake)
     if view.persistent and view.claims:
-        return _remove(view, view.claims, "C5", "Deleting disks")
+        return _left_behind(view, now, settings) or _remove(view, view.claims, "C5", "Deleting disks")
     found = (view.cluster.known(ref) for ref in _support_refs(view))
     if support := [known.object for known in found if known and view.manages(known.object)]:
         return _remove(view, support, "B6", "Deleting Services, budget and NetworkPolicy")
     return _release(view, "nothing of the fleet is left")
+
+
+def _left_behind(view: FleetView, now: datetime, settings: Settings) -> Step | None:
+    """A Pod that outlived the workload still uses its disk, and is no longer ours to delete (C6)."""
+    claims = {claim.metadata.name for claim in view.claims}
+    pods = [pod for pod in view.pods if pod.spec.node_name and claims.intersection(pod.claim_names)]
+    if not pods:
+        return None
+    evidence, wake = view.cluster.positions(*pods), None
+    for pod in pods:
+        name, grace_ends = pod.metadata.name, pod.metadata.deletion_timestamp
+        if grace_ends and now < grace_ends + settings.force_delete_margin:
+            wake = earliest(wake, grace_ends + settings.force_delete_margin)
+            continue
+        way_out = "once its node is off, delete it with --force" if grace_ends else "delete it"
+        message = f"Pod {name} outlived the workload and still uses a disk; {way_out}"
+        return blocked("DeletionBlocked", message, "C5", evidence)
+    facts = {"waiting for the end of": ", ".join(str(pod.ref) for pod in pods)}
+    return Step(
+        "wait", "C5", "LifecycleProgress", _DELETING_WORKLOAD, wake=wake, facts=facts, evidence=evidence
+    )
 
 
 def _remove(

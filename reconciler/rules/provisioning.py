@@ -61,12 +61,15 @@ def create_workload(view: FleetView, wanted: Blueprint) -> Step:
         return blocked("LifecycleBlocked", message, "C6", view.cluster.positions(view.any_workload))
     if conflict := foreign_claim(view, spec.replicas):
         return conflict
+    # C3: after the loss of a StatefulSet, later members' fresh disks must not take the kept ones' zones.
+    kept = [ordinal for ordinal in range(spec.replicas) if view.keeps_disk(ordinal)]
+    replicas = kept[-1] + 1 if kept else spec.replicas
     return Step(
         "create",
         reason="Provisioning",
         message=ROLLING_OUT,
-        actions=(writes.create(wanted.workload),),
-        facts={"replicas": str(spec.replicas)},
+        actions=(writes.create(wanted.workload_of(replicas)),),
+        facts={"replicas": str(replicas)},
         reread=True,
         also_read=tuple(view.claim_ref(ordinal) for ordinal in range(spec.replicas) if spec.persistent),
     )

@@ -35,12 +35,7 @@ def _grow_on_disks(view: FleetView, workload: Workload, target: int) -> Step:
     """Kept and fresh disks are not added together: a fresh one could take a kept one's zone."""
     if conflict := foreign_claim(view, target):
         return conflict
-
-    def kept(ordinal: int) -> bool:
-        claim = view.claim_at(ordinal)
-        return claim is not None and not claim.metadata.deleting
-
-    first = view.applied
+    first, kept = view.applied, view.keeps_disk
     run = list(takewhile(lambda ordinal: kept(ordinal) == kept(first), range(first, target)))
     disks = "their kept disks" if kept(first) else "fresh disks"
     adding = f"adding members {view.name}-{first} to {view.name}-{run[-1]} on {disks}"

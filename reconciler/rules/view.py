@@ -83,6 +83,10 @@ class FleetView:
     def claim_at(self, ordinal: int) -> PersistentVolumeClaim | None:
         return self.cluster.get(PersistentVolumeClaim, self.namespace, self.claim_ref(ordinal).name)
 
+    def keeps_disk(self, ordinal: int) -> bool:
+        claim = self.claim_at(ordinal) if self.persistent else None
+        return claim is not None and not claim.metadata.deleting
+
     @property
     def reservation(self) -> CelldStorageReservation | None:
         name = reservation_name(str(self.fleet.spec_field("storage", "bucket")))

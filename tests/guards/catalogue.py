@@ -117,6 +117,7 @@ _HOLDS_AND_CLOCKS = [
         "holds/pause_gives_a_new_deadline",
         down_member("max(down_since, hold.ends or down_since)", "down_since"),
     ),
+    guard("B10-after-a-hold-runs-out", "holds/hold_ends_by_itself", holds("latest(until, ", "latest(None, ")),
     guard("B3-stamp-too-early", "clocks/node_clock_is_behind", clocks("floor - stamp > TOLERATED_SKEW")),
     guard("B3-stamp-too-late", "clocks/node_clock_is_ahead", clocks("stamp - entry.at > TOLERATED_SKEW")),
     guard("B3-own-clock", "clocks/own_clock_steps_forward", state("self.clocks.restart(entry)", "pass")),
@@ -222,6 +223,11 @@ _OWNERSHIP_AND_REMOVAL = [
         deletion("bool(namespace and namespace.metadata.deleting) and ", ""),
     ),
     guard(
+        "C5-no-disk-under-a-pod",
+        "deletion/orphaned_pods_keep_their_disks",
+        deletion("_left_behind(view, now, settings) or ", ""),
+    ),
+    guard(
         "C5-pods-go-first",
         "deletion/silent_node_does_not_hold_deletion",
         deletion("foreground=True", "foreground=False"),
@@ -253,6 +259,11 @@ _OWNERSHIP_AND_REMOVAL = [
         "C3-claims-retained",
         "changes/scale_in_never_runs_while_claims_would_be_deleted",
         scaling('.get("whenScaled") == "Delete"', " is None"),
+    ),
+    guard(
+        "C3-kept-disks-first-at-creation",
+        "changes/recreated_workload_reattaches_kept_disks_first",
+        provisioning("kept[-1] + 1 if kept else spec.replicas", "spec.replicas"),
     ),
     guard(
         "C3-kept-disks-first",

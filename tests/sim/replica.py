@@ -41,6 +41,7 @@ class Replica:
         self._decisions = 0
         self._alarm = None
         self._action, self._requests = "", 0  # The one under way, and how many it has sent.
+        self.acting_for = ""  # That action's fleet.
         self.wall = WallClock(sim.time)
         self._offsets = {}  # By fleet: the wall clock's, at its last decision.
         self.offset_when_decided = self.wall.offset  # Of the action under way.
@@ -127,7 +128,7 @@ class Replica:
         description, self.offset_when_decided = describe(action), self._offsets[decided.fleet]
         self._sim.reached(self, f"before {description}")
         self._sim.agenda.run_until(self.frozen_until)
-        self._action, self._requests = description, 0
+        self._action, self._requests, self.acting_for = description, 0, decided.fleet
 
     def after(self, decided, action, acted):
         self._action = ""

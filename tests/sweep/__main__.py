@@ -12,27 +12,27 @@ import click
 from tests.sim.failures import explain
 from tests.sim.simulation import run
 from tests.sweep.batches import alone, at_drawn_timings, at_every_timing
-from tests.sweep.blows import BY_FAULT, EVERY, PAIRED
+from tests.sweep.blows import PAIRED, by_fault, every
 from tests.sweep.cases import INCIDENTS, singles, singles_by_step
 
 
 @click.command()
 @click.argument("incidents", nargs=-1, type=click.Choice(list(INCIDENTS)))
 @click.option("--seed", default=0, help="Draws the timing of each pair. Another seed tries other timings.")
-@click.option("--every-timing", is_flag=True, help="Draw nothing: play all two million pairs and timings.")
+@click.option("--every-timing", is_flag=True, help="Draw nothing: play every pair at every timing, for days.")
 @click.option("--jobs", default=os.cpu_count(), type=click.IntRange(1), help="Processes; one for each core.")
 def main(incidents, seed, every_timing, jobs):
     """Sweep the named incidents, or all of them."""
     failures = []
     with Pool(jobs, gc.freeze) as pool:  # Or each full collection walks every module.
         for incident in incidents or INCIDENTS:
-            failures += _sweep(f"{incident} singles", pool, alone, singles(incident, EVERY))
+            failures += _sweep(f"{incident} singles", pool, alone, singles(incident, every()))
         for incident in incidents or INCIDENTS:
-            blows = EVERY if every_timing else PAIRED[incident]
+            blows = every() if every_timing else PAIRED[incident]
             title = f"{incident} pairs at every timing"
             failures += _sweep(title, pool, partial(at_every_timing, blows), singles(incident, blows))
         for incident in () if every_timing else incidents or INCIDENTS:
-            firsts = singles_by_step(incident, BY_FAULT)
+            firsts = singles_by_step(incident, by_fault())
             failures += _sweep(f"{incident} all pairs", pool, partial(at_drawn_timings, seed), firsts)
     broken = {result.violation.promise: case for case in failures if (result := run(case.plan)).violation}
     for number, case in enumerate(broken.values(), 1):

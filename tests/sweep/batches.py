@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 
-from tests.sweep.blows import BY_FAULT
+from tests.sweep.blows import by_fault
 from tests.sweep.cases import with_each_fault, with_one_more
 
 
@@ -16,7 +16,7 @@ def at_every_timing(blows, first):
 
 
 def at_drawn_timings(seed, firsts):
-    return _play(with_each_fault(firsts, BY_FAULT, seed))
+    return _play(with_each_fault(firsts, by_fault(), seed))
 
 
 def _play(cases):

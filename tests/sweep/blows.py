@@ -1,10 +1,12 @@
 """The simulator's faults, each with a target and the moment of a step at which it strikes."""
 
+from functools import cache
 from typing import NamedTuple
 
 from tests.sim.faults import controller
 from tests.sim.faults.catalogue import FAULTS, faults_of
-from tests.sim.plan import Fault
+from tests.sim.plan import Fault, Plan
+from tests.sim.simulation import START, Simulation
 
 SURVIVOR, PATIENT = 0, 1
 _SECONDS = 40  # Longer than a re-read is good for, and than the Lease.
@@ -21,25 +23,53 @@ class Blow(NamedTuple):
     moment: str
 
     def __str__(self):
-        return f"{self.fault.name}{' of the survivor' * (self.fault.member == SURVIVOR)} {self.moment}"
+        name, member, variant = self.fault.name, self.fault.member, self.fault.variant
+        return (
+            f"{name}{f'/{variant}' * (variant > 0)}{' of the survivor' * (member == SURVIVOR)} {self.moment}"
+        )
 
 
-def blow(name, moment=None, member=PATIENT):
+def blow(name, moment=None, member=PATIENT, variant=None):
     """By default at the worst moment: the world changes while a request is on its way."""
     moment = moment or ("before" if name in _OF_THE_CONTROLLER else "during")
     dwell = _REACTION_SECONDS if moment == "after" and name not in _OF_THE_CONTROLLER else 0
-    variant = _EVERY_WATCH if name in _OF_WATCHES else 0
+    if variant is None:
+        variant = _EVERY_WATCH if name in _OF_WATCHES else 0
     seconds = _FREEZE_SECONDS if name == "freeze" else _SECONDS
     return Blow(Fault(name, 0, seconds, member, variant, dwell=dwell), moment)
 
 
-# For each fault and member that it can hit, its blow at either moment.
-BY_FAULT = [
-    (blow(name, member=member), blow(name, "after", member))
-    for name in FAULTS
-    for member in ((PATIENT, SURVIVOR) if name in _OF_ANY_MEMBER else (PATIENT,))
-]
-EVERY = [each for blows in BY_FAULT for each in blows]
+def _variants(name):
+    """How many options the fault picks from. It is asked, so that one which it gains is swept."""
+    counts = [1]
+
+    class Counting(Fault):
+        def pick(self, *options):
+            counts.append(len(options))
+            return options[0]
+
+    outage = Fault("corrupt-disk", at=60, seconds=None, member=PATIENT)
+    Simulation(Plan((outage, Counting(name, 60, _SECONDS, PATIENT, when="before mark pod"))), START).play()
+    return max(counts)
+
+
+@cache
+def by_fault():
+    """For each fault and each member that it can hit: its blows, at either moment and in every variant."""
+    return [
+        [
+            blow(name, moment, member, variant)
+            for variant in range(_variants(name))
+            for moment in (None, "after")
+        ]
+        for name in FAULTS
+        for member in ((PATIENT, SURVIVOR) if name in _OF_ANY_MEMBER else (PATIENT,))
+    ]
+
+
+def every():
+    return [each for blows in by_fault() for each in blows]
+
 
 _ALWAYS = [blow("crash", "after"), blow("late-write"), blow("lag")]
 _HANDOFF = [*_ALWAYS, blow("member-down", member=SURVIVOR), blow("replace-claim")]

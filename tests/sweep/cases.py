@@ -5,6 +5,7 @@ also aimed at the steps that recover from the first.
 """
 
 import traceback
+from functools import lru_cache
 from random import Random
 from typing import NamedTuple
 
@@ -24,7 +25,7 @@ INCIDENTS = {
     "H4": Fault("lose-volume", at=60, seconds=None, member=PATIENT),
     "C5": Fault("delete-fleet", at=60, seconds=None),
 }
-_VARIANTS = 420  # Any number of options up to seven divides it.
+_FIRSTS_DRAWN = 2  # Each costs a run, to read its steps.
 _NEED_A_RIVAL = ("freeze", "partition")
 
 
@@ -56,11 +57,11 @@ class Outcome(NamedTuple):
 class Case(NamedTuple):
     name: str
     faults: tuple[Fault, ...]
+    controllers: int = 1
 
     @property
     def plan(self):
-        rival = any(fault.name in _NEED_A_RIVAL for fault in self.faults)
-        return Plan(self.faults, setup=_SETUP, controllers=2 if rival else 1)
+        return Plan(self.faults, setup=_SETUP, controllers=self.controllers)
 
     def play(self):
         """Through the oracles that read the truth. The seeds replay their logs too, at half the speed."""
@@ -72,8 +73,9 @@ class Case(NamedTuple):
             return Outcome(sim, violation)
         except Exception:
             return Outcome(sim, Violation("nothing crashes", traceback.format_exc(limit=-6)))
-        never = Violation("each fault meets its step", str(sim.unfired))
-        return Outcome(sim, never if sim.unfired else None)
+        # Of a pair, one may keep the other's moment from coming: a partition lets no request be on its way.
+        never = sim.unfired and len(self.faults) == 2
+        return Outcome(sim, Violation("each fault meets its step", str(sim.unfired)) if never else None)
 
 
 def undisturbed(incident):
@@ -86,40 +88,46 @@ def singles(incident, blows):
 
 def with_one_more(case, blows):
     """Each blow at each step of this case, from the one at which its last fault was aimed."""
-    return [_extended(case, blow, *step) for step in _steps_left(case) for blow in blows]
+    return [_extended(case, blow, *step) for blow in blows for step in _steps_left(_ready_for(case, blow))]
 
 
 def singles_by_step(incident, by_fault):
-    """For each fault and each step, the single cases: one for each moment."""
+    """For each fault and each step, its single cases: one for each moment and variant."""
     case = undisturbed(incident)
     return [
-        [_extended(case, blow, *step) for blow in blows] for step in _steps_left(case) for blows in by_fault
+        [_extended(case, blow, *step) for blow in blows]
+        for blows in by_fault
+        for step in _steps_left(_ready_for(case, blows[0]))
     ]
 
 
 def with_each_fault(firsts, by_fault, seed):
     """One pair for each second fault. Its step is drawn, and so are both moments and variants."""
     random = Random(f"{seed} {firsts[0].name}")
-    firsts = [_varied(first, random) for first in firsts]
-    openings = [(first, step) for first in firsts for step in _steps_left(first)]
-    drawn = [(random.choice(openings), random.choice(blows)) for blows in by_fault if openings]
-    return [_varied(_extended(first, blow, *step), random) for (first, step), blow in drawn]
+    firsts = random.sample(firsts, _FIRSTS_DRAWN)
+    pairs = []
+    for blow in map(random.choice, by_fault):
+        openings = [(first, step) for first in firsts for step in _steps_left(_ready_for(first, blow))]
+        if openings:
+            first, step = random.choice(openings)
+            pairs.append(_extended(first, blow, *step))
+    return pairs
 
 
-def _varied(case, random):
-    *earlier, last = case.faults
-    variant = random.randrange(_VARIANTS)
-    return Case(f"{case.name} (variant {variant})", (*earlier, replace(last, variant=variant)))
+def _ready_for(case, blow):
+    """A rival changes the course of a run, so the steps must be read from one that has it."""
+    return case._replace(controllers=2) if blow.fault.name in _NEED_A_RIVAL else case
 
 
+@lru_cache(maxsize=16)
 def _steps_left(case):
-    return [
-        (number, step) for number, step in enumerate(case.play().steps, 1) if step.ended > case.faults[-1].at
-    ]
+    steps = enumerate(case.play().steps, 1)
+    return [(number, step) for number, step in steps if step.ended > case.faults[-1].at]
 
 
 def _extended(case, blow, number, step):
-    return Case(f"{case.name}, {blow} #{number} {step.action}", (*case.faults, _aimed(blow, step)))
+    name, faults = f"{case.name}, {blow} #{number} {step.action}", (*case.faults, _aimed(blow, step))
+    return _ready_for(case, blow)._replace(name=name, faults=faults)
 
 
 def _aimed(blow, step):

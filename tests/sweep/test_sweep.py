@@ -3,7 +3,7 @@
 import pytest
 
 from tests.sim.simulation import START
-from tests.sweep.blows import BY_FAULT, EVERY, QUICK, blow
+from tests.sweep.blows import QUICK, blow, by_fault, every
 from tests.sweep.cases import singles, singles_by_step, undisturbed, with_each_fault, with_one_more
 
 MARK = ["re-read", "mark pod/ledger-1", "delete pod/ledger-1", "commit pod/ledger-1"]
@@ -48,12 +48,22 @@ def test_a_second_fault_is_aimed_at_the_recovery_from_the_first():
 
 
 def test_each_fault_at_each_step_is_followed_by_every_fault():
-    groups = singles_by_step("H1", BY_FAULT)
+    groups = singles_by_step("H1", by_fault())
     assert sorted(case.name for group in groups for case in group) == sorted(
-        c.name for c in singles("H1", EVERY)
+        c.name for c in singles("H1", every())
     )
-    seconds = [case.faults[-1] for case in with_each_fault(groups[0], BY_FAULT, seed=0)]
+    seconds = [case.faults[-1] for case in with_each_fault(groups[0], by_fault(), seed=0)]
     assert {(fault.name, fault.member) for fault in seconds} == {
-        (b.fault.name, b.fault.member) for b in EVERY
+        (b.fault.name, b.fault.member) for b in every()
     }
     assert len({fault.when for fault in seconds}) > len(STEPS["H1"])
+
+
+def test_every_variant_of_a_fault_is_swept():
+    stories = [
+        case.play().sim.story
+        for case in singles("C5", every())
+        if case.name.endswith("#1 re-read") and "step-clock" in case.name and "before" in case.name
+    ]
+    steps = {text for story in stories for _, text in story if text.startswith("* step-clock by")}
+    assert steps == {f"* step-clock by {seconds:+} s" for seconds in (3600, -3600, 700, -700, 45, -45)}

@@ -174,6 +174,13 @@ def delete_object(scene):
     yield kind
 
 
+def give_an_owner(scene):
+    """As when another tool takes one of the fleet's objects over."""
+    obj = scene.need(scene.fault.pick("StatefulSet", "Service"), scene.name)
+    owner = {"kind": "Application", "name": "other", "uid": "uid-other"}
+    yield from _for_a_while(scene, obj, "metadata.ownerReferences", [owner])
+
+
 def drift(scene):
     kind, path, value = scene.fault.pick(
         ("StatefulSet", "spec.template.spec.terminationGracePeriodSeconds", 5),

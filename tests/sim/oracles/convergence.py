@@ -13,7 +13,6 @@ from tests.sim.statefulsets import condition
 from tests.sim.store import deleting, key, uid
 
 _AT_REST_FOR = timedelta(minutes=5)
-_SUPPORT = (("Service", ""), ("Service", "-peers"), ("NetworkPolicy", ""), ("PodDisruptionBudget", ""))
 
 
 def check_convergence(sim):
@@ -69,11 +68,14 @@ class _Outcome:
         return bool(obj) and terms.label(obj) != uid(self._fleet)
 
     def _support(self):
-        return [self._store.find(kind, NAMESPACE, self._name + suffix) for kind, suffix in _SUPPORT]
+        return [self._store.find(*where) for where in terms.support_keys(self._name)]
 
     def _foreign_claim(self):
         claims = (self._store.find(*terms.claim_key(self._name, n)) for n in range(self._spec["replicas"]))
         return self._persistent and any(map(self._foreign, claims))
+
+    def _pod_left_behind(self):
+        return any(terms.placed(pod) and not self._foreign(pod) for pod in self._store.list("Pod"))
 
     def _obstacles(self):
         """The reasons that would be true, of those that stop everything."""
@@ -81,7 +83,8 @@ class _Outcome:
         if deleting(store.get(*key(manifests.CRD))):
             return ["DeletionBlocked"]
         if deleting(fleet):
-            return ["DeletionBlocked"] if self._foreign(self._workload) else []
+            held_up = self._foreign(self._workload) if self._workload else self._pod_left_behind()
+            return ["DeletionBlocked"] if held_up else []
         reserved = [r["spec"] for r in store.list("CelldStorageReservation")]
         truths = {
             "MaintenancePaused": terms.paused(fleet),

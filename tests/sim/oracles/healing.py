@@ -102,6 +102,9 @@ def _h1_objection(window, pod, claims, workloads):
         "a member is down for the whole delay (H1)": lasted(pod, terms.DELAY),
         "a new disk, or a wait for an image, is spared (H2)": not all(terms.spared(pod, c) for c in claims),
         "a held claim is kept (B9)": not all(terms.held(claim, window.sent.clock) for claim in claims),
+        "a whole delay follows a hold that ran out (B10)": not all(
+            terms.held(claim, window.sent.clock - terms.DELAY) for claim in claims
+        ),
         "a whole delay follows a pause or a hold (B10)": not _just_released(window, claims[-1]),
     }
     return next((promise for promise, holds in checks.items() if not holds), None)

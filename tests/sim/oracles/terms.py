@@ -23,6 +23,11 @@ def claim_key(fleet_name, ordinal):
     return "PersistentVolumeClaim", NAMESPACE, f"data-{fleet_name}-{ordinal}"
 
 
+def support_keys(fleet_name):
+    kinds = (("Service", ""), ("Service", "-peers"), ("NetworkPolicy", ""), ("PodDisruptionBudget", ""))
+    return [(kind, NAMESPACE, fleet_name + suffix) for kind, suffix in kinds]
+
+
 def ordinal_of(obj):
     return int(obj["metadata"]["name"].rpartition("-")[2])
 
@@ -43,13 +48,21 @@ def owned_by(pod, workload):
     return bool(pod) and any(o["uid"] == uid(workload) for o in pod["metadata"].get("ownerReferences", ()))
 
 
+def has_owner(obj):
+    return bool(obj["metadata"].get("ownerReferences"))
+
+
+def placed(pod):
+    return bool(pod["spec"].get("nodeName"))
+
+
 def unschedulable(pod):
     refused = live(pod) and condition(pod, "PodScheduled").get("reason") == "Unschedulable"
-    return refused and not pod["spec"].get("nodeName")
+    return refused and not placed(pod)
 
 
 def decided(pod):
-    return live(pod) and (bool(pod["spec"].get("nodeName")) or unschedulable(pod))
+    return live(pod) and (placed(pod) or unschedulable(pod))
 
 
 def observed(workload):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from tests.sim.api import route
 from tests.sim.oracles.violation import Violation
 from tests.sim.oracles.writes import judge
+from tests.sim.store import uid
 
 _WHOLE = {"Pod", "PersistentVolumeClaim", "StatefulSet"}
 
@@ -24,6 +25,7 @@ class Sent(NamedTuple):
     clock: datetime  # `at`, by the clock that made the decision, whatever has happened to it since.
     watching_since: datetime
     readings: dict  # By fleet name: the latest whole re-read.
+    fleet_uids: set  # Those that the fleet whose decision this is has had.
 
 
 class Wire:
@@ -44,7 +46,9 @@ class Wire:
         whole = {fleet: reading for fleet, reading in self._readings.items() if reading.kinds >= _WHOLE}
         replica = self._replica
         clock = sim.time.now + replica.offset_when_decided
-        sent = Sent(sim.time.now, sim.store.version, clock, replica.watching_since, whole)
+        past = sim.truth.past(("CelldFleet", *replica.acting_for.split("/")))
+        uids = {uid(state.object) for state in past if state.object}
+        sent = Sent(sim.time.now, sim.store.version, clock, replica.watching_since, whole, uids)
 
         def arrive():
             before, version = sim.store.find(kind, namespace, name), sim.store.version

@@ -13,7 +13,11 @@ _RENDERED = ("StatefulSet", "Service", "NetworkPolicy", "PodDisruptionBudget")
 def judge(sim, sent, method, body, before, after):
     kind, name = after["kind"], after["metadata"]["name"]
     what = f"{method} {kind} {name}"
-    if kind in ("Event", "CelldStorageReservation") and method != "DELETE":
+    if method == "POST" and kind in ("Event", "CelldStorageReservation"):
+        return
+    if (method, kind) == ("PATCH", "CelldStorageReservation"):
+        if before["spec"] != after["spec"] or before["spec"]["fleetUID"] not in sent.fleet_uids:
+            raise Violation("nothing foreign is changed (C6, H10)", f"It sent {what}.")
         return
     fleet_uid = uid(after) if kind == "CelldFleet" else terms.label(before or after)
     fleet_name = _fleet_named_by(sim.truth, fleet_uid)
@@ -39,7 +43,7 @@ def judge(sim, sent, method, body, before, after):
         case "PATCH", "StatefulSet" if before["spec"]["replicas"] != after["spec"]["replicas"]:
             _judge_scaling(window(), before, after["spec"]["replicas"], sim.demand_fell)
         case "POST", "StatefulSet":
-            _require_no_foreign_claim(window(), after, after["spec"]["replicas"])
+            _judge_creation(window(), after)
 
 
 def _fleet_named_by(truth, fleet_uid):
@@ -57,6 +61,8 @@ def _may_touch(method, before, after):
         return method == "PATCH" and before["spec"] == after["spec"]
     if kind == "StatefulSet" and terms.label(after["spec"]["template"]) != terms.label(before):
         return False
+    if kind in _RENDERED and terms.has_owner(before):
+        return False
     allowed = kind in (*_RENDERED, "Pod") or (method, kind) == ("DELETE", "PersistentVolumeClaim")
     return allowed and terms.label(before) == terms.label(after)
 
@@ -72,6 +78,10 @@ def _judge_removal(window, fleet_uid, obj, handoffs):
     window.require(obj in window.states(key(obj)), "only what was read is deleted")
     if kind != "StatefulSet":
         window.require(None in window.workloads, "the workload goes first (C5)")
+    if kind == "PersistentVolumeClaim":
+        member = terms.pod_key(window.name, terms.ordinal_of(obj))
+        unused = window.ever(member, lambda pod: terms.label(pod) != fleet_uid or not terms.placed(pod))
+        window.require(unused, "a disk goes only after its Pod (C5)")
     if kind not in ("StatefulSet", "PersistentVolumeClaim"):
         window.require(_claims_were_gone(window, fleet_uid), "Services and policies go after the disks (B6)")
 
@@ -81,10 +91,25 @@ def _judge_release(window, fleet_uid):
     gone = None in window.workloads and _claims_were_gone(window, fleet_uid)
     window.require(gone, "the finalizer outlasts the workload and the disks (C5)")
 
+    def not_ours_to_remove(obj):
+        return not terms.live(obj) or terms.label(obj) != fleet_uid or terms.has_owner(obj)
+
+    removed = all(window.ever(where, not_ours_to_remove) for where in terms.support_keys(window.name))
+    window.require(removed, "the finalizer outlasts the Services and policies (B6)")
+
 
 def _claims_were_gone(window, fleet_uid):
     claims = window.truth.keys("PersistentVolumeClaim")
     return all(window.ever(where, lambda claim: terms.label(claim) != fleet_uid) for where in claims)
+
+
+def _judge_creation(window, workload):
+    replicas = workload["spec"]["replicas"]
+    _require_no_foreign_claim(window, workload, replicas)
+    claims = [terms.claim_key(window.name, ordinal) for ordinal in range(replicas)]
+    all_fresh = all(window.ever(claim, lambda found: not terms.live(found)) for claim in claims)
+    ends_with_kept = window.ever(claims[-1], terms.live)
+    window.require(all_fresh or ends_with_kept, "kept disks are reattached before fresh ones are added (C3)")
 
 
 def _judge_scaling(window, workload, replicas, demand_fell):
