@@ -60,10 +60,7 @@ def test_each_fault_at_each_step_is_followed_by_every_fault():
 
 
 def test_every_variant_of_a_fault_is_swept():
-    stories = [
-        case.play().sim.story
-        for case in singles("C5", every())
-        if case.name.endswith("#1 re-read") and "step-clock" in case.name and "before" in case.name
-    ]
-    steps = {text for story in stories for _, text in story if text.startswith("* step-clock by")}
+    cases = singles("C5", [each for each in every() if each.fault.name == "step-clock"])
+    story = [text for case in cases if "before #1 " in case.name for _, text in case.play().sim.story]
+    steps = {text for text in story if text.startswith("* step-clock by")}
     assert steps == {f"* step-clock by {seconds:+} s" for seconds in (3600, -3600, 700, -700, 45, -45)}
