@@ -87,7 +87,7 @@ class Cluster:
 
     def latest(self, ref: Ref) -> tuple[int, int]:
         """The version and the position of the last word on a name; zeros if there was none."""
-        if known := self.known(ref):
+        if known := self._objects[ref.kind].get(ref):
             return version(known.object.metadata.resource_version), known.position
         if tombstone := self._tombstones.get(ref):
             return tombstone.version, tombstone.position

@@ -21,16 +21,20 @@ def every_fleet(cluster: Cluster) -> Iterator[str]:
 
 def affected_fleets(obj: Object, cluster: Cluster) -> Iterator[str]:
     namespace, name = obj.metadata.namespace, obj.metadata.name
-    if isinstance(obj, CelldFleet):
-        yield fleet_key(obj)
-    elif isinstance(obj, Pod) and has_handoff_mark(obj):
-        yield f"{namespace}/{workload_name(name)}"  # Marks must go even if their fleet has gone.
     if (uid := obj.metadata.fleet_uid) and (labelled := cluster.fleet_with_uid(uid)):
         yield fleet_key(labelled)
+    if isinstance(obj, Pod):
+        workload = workload_name(name)
+        # A foreign Pod with a member's name counts, and marks must go even if their fleet has gone.
+        if cluster.get(CelldFleet, namespace, workload) or has_handoff_mark(obj):
+            yield f"{namespace}/{workload}"
+        return
+    if isinstance(obj, CelldFleet):
+        yield fleet_key(obj)
     for fleet_namespace, fleet_name in _named_after(obj):
         if cluster.get(CelldFleet, fleet_namespace, fleet_name):
             yield f"{fleet_namespace}/{fleet_name}"
-    if not isinstance(obj, Pod) and (key := key_of_used(obj)):
+    if key := key_of_used(obj):
         yield from map(fleet_key, cluster.fleets_using(key))
 
 
@@ -38,8 +42,6 @@ def _named_after(obj: Object) -> tuple[tuple[str, str], ...]:
     """The fleets that would give an object this name. A foreign object there affects them too."""
     namespace, name = obj.metadata.namespace, obj.metadata.name
     match obj:
-        case Pod():
-            return ((namespace, workload_name(name)),)
         case objects.PersistentVolumeClaim():
             return ((namespace, workload_name(name.removeprefix("data-"))),)
         case objects.PersistentVolume(spec=spec) if spec.claim_ref:

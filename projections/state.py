@@ -106,13 +106,13 @@ class State:
 
     def is_late(self, record: Observed | Deleted) -> bool:
         """Whether this would move an object back, or revive a deleted one."""
-        if isinstance(record, Deleted):
+        if isinstance(record, Observed):
+            if record.source in ("list", "read"):
+                return False
             return (
-                not record.inferred and version(record.resource_version) < self.cluster.latest(record.ref)[0]
+                version(record.object.metadata.resource_version) <= self.cluster.latest(record.object.ref)[0]
             )
-        if record.source in ("list", "read"):
-            return False
-        return version(record.object.metadata.resource_version) <= self.cluster.latest(record.object.ref)[0]
+        return not record.inferred and version(record.resource_version) < self.cluster.latest(record.ref)[0]
 
     def checkpoint(self) -> Checkpoint:
         objects, tombstones = self.cluster.contents()

@@ -41,7 +41,7 @@ class Engine:
 
     def fold(self, entry: Entry) -> None:
         self.state.apply(entry)
-        if isinstance(entry.record, (Started, Checkpoint)) and self.state.run:
+        if type(entry.record) in (Started, Checkpoint) and self.state.run:
             self.settings = replace(_settings_of(self.state.run, entry.position), **self._changes)
 
     def samples(self, now: datetime, fleets: Iterable[str] | None = None) -> Iterator[Sampled]:

@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
-from itertools import takewhile
 from typing import Any, Literal
 
 import freezegun
@@ -93,7 +92,7 @@ def _frozen_clock(entries: Iterable[Entry]) -> Iterator[Iterator[Entry]]:
 
         def moving() -> Iterator[Entry]:
             for entry in entries:
-                if isinstance(entry.record, Tick):
+                if type(entry.record) is Tick:
                     clock.move_to(entry.at)
                 yield entry
 
@@ -122,7 +121,9 @@ class _Tally:
 def _read(
     source: Source, until: datetime | None, result: Replay, reached: Callable[[datetime], None]
 ) -> Iterator[Entry]:
-    for entry in takewhile(lambda entry: until is None or entry.at <= until, source.entries()):
+    for entry in source.entries():
+        if until and entry.at > until:
+            return
         result.records += 1
         reached(entry.at)
         yield entry
@@ -148,14 +149,14 @@ def _verify(source: Source, entries: Iterable[Entry], tally: _Tally) -> None:
 
     for entry in entries:
         record = entry.record
-        if isinstance(record, Decided):
+        if type(record) is Decided:  # A quarter of the cost of an `isinstance` that fails.
             ours = unmatched.pop(record.fleet, None)
             compare(
                 Divergence(entry.at, record.fleet, entry.position, record, ours.replayed if ours else None)
             )
         elif unmatched:
             close_tick()
-        if not isinstance(record, Tick):
+        if type(record) is not Tick:
             engine.fold(entry)
             continue
         for decided in engine.tick(entry):

@@ -7,9 +7,10 @@ from msgspec import Raw, Struct
 from msgspec.structs import replace
 
 from fleetlog.eventlog.errors import FleetlogError
-from fleetlog.eventlog.objects import Object
+from fleetlog.eventlog.objects import Object, Pod
 from fleetlog.eventlog.objects.kinds import Kind
 from fleetlog.eventlog.objects.rendered import Rendered
+from fleetlog.eventlog.objects.trimming import trimmed
 
 T = TypeVar("T")
 
@@ -30,6 +31,8 @@ def decode_object(kind: Kind, raw: bytes | Raw) -> Object:
     """One object of a known kind. Its `kind` field may be absent, as it is in a list's items."""
     what = f"this {kind.name}"
     decoded = decode(raw, kind.type, what)
+    if isinstance(decoded, Pod):
+        return trimmed(decoded)
     if not isinstance(decoded, Rendered):
         return decoded
     # Always overwritten, so that input cannot bring a `wholeSpec` past the allowlist.

@@ -5,12 +5,23 @@ from functools import lru_cache
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
+from msgspec.structs import fields, replace
 
+from fleetlog.eventlog.objects.meta import Metadata
 from fleetlog.eventlog.objects.pod import Pod, PodSpec
 
-# By its JSON, because a spec holds dicts and so has no hash.
-_template = lru_cache(maxsize=1024)(msgspec.json.Decoder(PodSpec).decode)
+_NO_ANNOTATIONS = Metadata("").annotations
+
+
+@lru_cache(maxsize=1024)
+def _template(text: bytes) -> PodSpec:
+    """By its JSON, because a spec holds dicts and so has no hash."""
+    spec = msgspec.json.decode(text, type=PodSpec)
+    # The encoder leaves a default out only if it is the very same object.
+    defaults = {
+        field.name: field.default for field in fields(spec) if getattr(spec, field.name) == field.default
+    }
+    return replace(spec, **defaults)
 
 
 @lru_cache(maxsize=8192)
@@ -24,9 +35,12 @@ def with_shared_parts(pod: Pod) -> Pod:
     metadata, spec, status = pod.metadata, pod.spec, pod.status
     template = _template(msgspec.json.encode(replace(spec, node_name="", volumes=())))
     owners = _first(metadata.owner_references)
+    annotations = _NO_ANNOTATIONS if metadata.annotations == _NO_ANNOTATIONS else metadata.annotations
     conditions = [replace(it, type=_first(it.type), status=_first(it.status)) for it in status.conditions]
     return Pod(
-        replace(metadata, namespace=_first(metadata.namespace), owner_references=owners),
+        replace(
+            metadata, namespace=_first(metadata.namespace), owner_references=owners, annotations=annotations
+        ),
         replace(template, node_name=_first(spec.node_name), volumes=spec.volumes),
         replace(status, phase=_first(status.phase), conditions=tuple(conditions)),
     )

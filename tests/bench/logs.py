@@ -9,6 +9,9 @@ import msgspec
 from msgspec.structs import replace
 
 from fleetlog.eventlog.objects import Pod
+from fleetlog.eventlog.objects.decode import decode_object
+from fleetlog.eventlog.objects.kinds import KINDS
+from fleetlog.eventlog.objects.sharing import with_shared_parts
 from fleetlog.eventlog.records import Acted, Checkpoint, Decided, Deleted, Entry, Observed, Tick
 from fleetlog.eventlog.store import LogWriter
 from fleetlog.reconciler.engine import Engine
@@ -101,4 +104,4 @@ def _conditions(change, at):
 
 @cache
 def _model(number, change):
-    return msgspec.convert(pod(number, change), Pod)
+    return with_shared_parts(decode_object(KINDS["Pod"], msgspec.json.encode(pod(number, change))))
