@@ -1,1 +1,1 @@
-"""One file or folder per command. Private: the command line is the interface."""
+"""One file or folder per command, and what they share. Private: the command line is the interface."""

@@ -8,9 +8,9 @@ from typing import Any, Literal
 import click
 from msgspec import Struct
 
-from fleetlog.cli.cluster_options import cluster_options, connect, default_namespace, namespace_options
-from fleetlog.cli.options import files_option, reading
-from fleetlog.cli.times import TIME_HELP, parse_time
+from fleetlog.cli.options.cluster import cluster_options, connect, default_namespace, namespace_options
+from fleetlog.cli.options.files import files_option, reading
+from fleetlog.cli.options.times import TIME_HELP, parse_time
 from fleetlog.eventlog.capture.api import Api
 from fleetlog.eventlog.capture.survey import survey
 from fleetlog.eventlog.dumps import collector_paused

@@ -6,11 +6,11 @@ import click
 import msgspec
 import yaml
 
-from fleetlog.cli import summaries
-from fleetlog.cli.decisions import print_evidence, verdict_rows
 from fleetlog.cli.lookup import outcomes_of, records_at
-from fleetlog.cli.options import FileCommand, output_option, reading
+from fleetlog.cli.options.files import FileCommand, output_option, reading
 from fleetlog.cli.output import print_json, print_line, print_section, print_table
+from fleetlog.cli.wording import summaries
+from fleetlog.cli.wording.decisions import print_evidence, verdict_rows
 from fleetlog.eventlog.actions import Announce, Confirm
 from fleetlog.eventlog.errors import FleetlogError
 from fleetlog.eventlog.records import Acted, Checkpoint, Decided, Entry, type_of

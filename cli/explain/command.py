@@ -11,10 +11,10 @@ from fleetlog.cli.explain.words import meaning_and_check, preemption_meaning
 from fleetlog.cli.output import counted, print_json, print_line
 from fleetlog.cli.text import tell
 from fleetlog.eventlog.errors import FleetlogError
-from fleetlog.projections.diagnosis.event_wordings import Reading, read_event
-from fleetlog.projections.diagnosis.pasted import messages_in
-from fleetlog.projections.diagnosis.scale_up import ScaleUp, read_scale_up
-from fleetlog.projections.diagnosis.tally import Clause, Tally, parse_tally
+from fleetlog.projections.diagnosis.messages.autoscalers import ScaleUp, read_scale_up
+from fleetlog.projections.diagnosis.messages.event_wordings import Reading, read_event
+from fleetlog.projections.diagnosis.messages.pasted import messages_in
+from fleetlog.projections.diagnosis.messages.tally import Clause, Tally, parse_tally
 
 _MOST_MESSAGES = 20
 _AUTOSCALER_CHECKS = {

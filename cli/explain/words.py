@@ -1,7 +1,7 @@
 """What each of the scheduler's clauses means, and the command that checks it."""
 
-from fleetlog.projections.diagnosis.clause_wordings import is_control_plane_taint, squeezed, topic_of
-from fleetlog.projections.diagnosis.tally import Clause
+from fleetlog.projections.diagnosis.messages.clause_wordings import is_control_plane_taint, squeezed, topic_of
+from fleetlog.projections.diagnosis.messages.tally import Clause
 
 _ALLOCATED = "kubectl describe nodes | grep -A 10 'Allocated resources'"
 _TAINTS = "kubectl get nodes -o custom-columns='NAME:.metadata.name,TAINTS:.spec.taints[*].key'"

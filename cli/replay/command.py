@@ -7,16 +7,16 @@ from typing import Any
 import click
 import msgspec
 
-from fleetlog.cli import summaries
-from fleetlog.cli.decisions import print_evidence, verdict_rows
 from fleetlog.cli.lookup import records_at
-from fleetlog.cli.options import FileCommand, output_option, reading
+from fleetlog.cli.options.files import FileCommand, output_option, reading
+from fleetlog.cli.options.times import TIME_HELP, parse_time
 from fleetlog.cli.output import counted, print_json, print_line, print_section, print_table
 from fleetlog.cli.replay.progress import progress
 from fleetlog.cli.replay.settings import parse_changes
 from fleetlog.cli.replay.shadow import assumptions, print_intents, print_what_if
 from fleetlog.cli.text import tell
-from fleetlog.cli.times import TIME_HELP, parse_time
+from fleetlog.cli.wording import summaries
+from fleetlog.cli.wording.decisions import print_evidence, verdict_rows
 from fleetlog.eventlog.actions import Delete, type_of
 from fleetlog.eventlog.records import Decided
 from fleetlog.eventlog.sources import Source

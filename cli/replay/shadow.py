@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from fleetlog.cli.decisions import verdict_rows
-from fleetlog.cli.decisions_words import of_step
 from fleetlog.cli.output import counted, print_line, print_section
+from fleetlog.cli.wording.decisions import verdict_rows
+from fleetlog.cli.wording.rules import of_step
 from fleetlog.eventlog.records import Decided, Withheld
 from fleetlog.eventlog.sources import Source
 from fleetlog.projections.times import rfc3339

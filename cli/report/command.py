@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from fleetlog.cli.options import FileCommand, reading
+from fleetlog.cli.options.files import FileCommand, reading
 from fleetlog.cli.report.content import report_of
 from fleetlog.cli.report.render import as_html, as_markdown
 from fleetlog.cli.text import tell

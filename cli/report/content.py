@@ -10,8 +10,8 @@ from fleetlog.cli.timeline.view import View, windowed
 from fleetlog.cli.timeline.words import Row, rows
 from fleetlog.eventlog.errors import FleetlogError
 from fleetlog.eventlog.sources import Source
-from fleetlog.projections.timeline_outages import Outage, outages
-from fleetlog.projections.timeline_types import Chart, Span
+from fleetlog.projections.timeline.chart import Chart, Span
+from fleetlog.projections.timeline.outages import Outage, outages
 
 MOST_ROWS = 20_000  # A page with more is too slow to open.
 

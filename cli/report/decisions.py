@@ -5,10 +5,10 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from fleetlog.cli import summaries
-from fleetlog.cli.decisions import verdict_rows
-from fleetlog.cli.decisions_words import RULES
 from fleetlog.cli.lookup import records_at
+from fleetlog.cli.wording import summaries
+from fleetlog.cli.wording.decisions import verdict_rows
+from fleetlog.cli.wording.rules import RULES
 from fleetlog.eventlog import actions
 from fleetlog.eventlog.records import Acted, Decided, Entry
 from fleetlog.eventlog.sources import Source

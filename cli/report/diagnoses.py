@@ -11,7 +11,7 @@ from fleetlog.eventlog.sources import Source
 from fleetlog.projections.diagnosis.diagnose import Diagnoser
 from fleetlog.projections.diagnosis.verdict import Diagnosis
 from fleetlog.projections.state import State
-from fleetlog.projections.timeline_types import Chart, Span
+from fleetlog.projections.timeline.chart import Chart, Span
 
 # Long enough for a run's first lists and the scheduler's Events to arrive. The end of a span would be too
 # late, as by then its cause has been put right.

@@ -13,7 +13,7 @@ from fleetlog.cli.output import counted
 from fleetlog.cli.report.content import Report
 from fleetlog.cli.text import one_line
 from fleetlog.cli.timeline import words
-from fleetlog.projections.timeline_types import Span
+from fleetlog.projections.timeline.chart import Span
 
 _MARKDOWN_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 # Inline markup, table cells, and what would become a link or a mention.

@@ -7,10 +7,10 @@ from datetime import timedelta
 
 import click
 
-from fleetlog.cli.cluster_options import Command, cluster_options, connect
-from fleetlog.cli.durations import parse_duration
-from fleetlog.cli.retention_options import retention_options
-from fleetlog.cli.run.endpoints import endpoint_options, endpoints
+from fleetlog.cli.options.cluster import Command, cluster_options, connect
+from fleetlog.cli.options.durations import parse_duration
+from fleetlog.cli.options.endpoints import endpoint_options, endpoints
+from fleetlog.cli.options.retention import retention_options
 from fleetlog.cli.run.logging import FORMATS, log_to_stderr
 from fleetlog.cli.run.takeover import Once, print_takeover
 from fleetlog.cli.signals import on_first_signal

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 import click
 from msgspec.structs import replace
 
-from fleetlog.cli.cluster_options import valid_namespace
 from fleetlog.cli.moment import Moment, Where, load_moment, where_options
-from fleetlog.cli.options import output_option
+from fleetlog.cli.options.cluster import valid_namespace
+from fleetlog.cli.options.files import output_option
 from fleetlog.cli.output import print_json, print_line
 from fleetlog.cli.status.kubectl import Kubectl
 from fleetlog.cli.status.lease import lease_warning

@@ -13,7 +13,7 @@ import click
 from fleetlog.cli.output import print_line
 from fleetlog.cli.text import one_line
 from fleetlog.cli.timeline.words import lanes, length, tone
-from fleetlog.projections.timeline_types import Chart, Gap, History, Span, overlaps
+from fleetlog.projections.timeline.chart import Chart, Gap, History, Span, overlaps
 
 # Each look's glyph, its ASCII stand-in, its colour and its meaning. Where several share a column the later
 # one is drawn, so that no trouble is too short to be seen.

@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 from msgspec.structs import asdict
 
-from fleetlog.cli.options import FileCommand, output_option, reading
+from fleetlog.cli.options.files import FileCommand, output_option, reading
 from fleetlog.cli.output import counted, print_json, print_line, print_section, print_table
 from fleetlog.cli.text import tell
 from fleetlog.cli.timeline.bars import Bars
@@ -17,9 +17,9 @@ from fleetlog.cli.timeline.view import View, load_chart, selected, view_options,
 from fleetlog.cli.timeline.words import Row, clock, downtime, length, mark_text, period, rows
 from fleetlog.eventlog.errors import FleetlogError
 from fleetlog.eventlog.log_reader import is_database
-from fleetlog.projections.timeline import Timeline
-from fleetlog.projections.timeline_outages import Outage, outages
-from fleetlog.projections.timeline_types import Chart
+from fleetlog.projections.timeline.chart import Chart
+from fleetlog.projections.timeline.fold import Timeline
+from fleetlog.projections.timeline.outages import Outage, outages
 
 _COLOURS = {"decision": "cyan", "gap": "yellow"}
 _POLL_SECONDS = 0.5

@@ -10,12 +10,12 @@ import click
 from msgspec import Struct
 from msgspec.structs import replace
 
-from fleetlog.cli.times import TIME_HELP, parse_time
+from fleetlog.cli.options.times import TIME_HELP, parse_time
 from fleetlog.eventlog.errors import FleetlogError
 from fleetlog.eventlog.sources import Source
-from fleetlog.projections.timeline import Timeline
-from fleetlog.projections.timeline_dump import chart_of_dump
-from fleetlog.projections.timeline_types import Chart, History, overlaps
+from fleetlog.projections.timeline.chart import Chart, History, overlaps
+from fleetlog.projections.timeline.dump import chart_of_dump
+from fleetlog.projections.timeline.fold import Timeline
 from fleetlog.projections.times import rfc3339
 
 _NAMES_OFFERED = 10

@@ -7,8 +7,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from fleetlog.projections.timeline_outages import Outage
-from fleetlog.projections.timeline_types import Chart, History, Mark, Span
+from fleetlog.projections.timeline.chart import Chart, History, Mark, Span
+from fleetlog.projections.timeline.outages import Outage
 
 Tone = Literal["absent", "good", "unknown", "changing", "bad"]
 

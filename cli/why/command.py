@@ -5,10 +5,10 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
-from fleetlog.cli.cluster_options import valid_namespace
 from fleetlog.cli.explain.lines import print_wrapped
 from fleetlog.cli.moment import Moment, Where, load_moment, where_options
-from fleetlog.cli.options import output_option
+from fleetlog.cli.options.cluster import valid_namespace
+from fleetlog.cli.options.files import output_option
 from fleetlog.cli.output import counted, print_json, print_line
 from fleetlog.cli.why.absent import not_found, scope
 from fleetlog.cli.why.past import Spell, longest_spells

@@ -8,7 +8,7 @@ from fleetlog.cli.why.selector import parse_selector
 from fleetlog.eventlog.errors import FleetlogError
 from fleetlog.eventlog.objects import Pod
 from fleetlog.eventlog.objects.selectors import Requirement
-from fleetlog.projections.diagnosis.selectors import all_hold
+from fleetlog.projections.diagnosis.model.selectors import all_hold
 
 _SHORT_NAMES = {
     "Pod": "po",

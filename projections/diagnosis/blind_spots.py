@@ -3,10 +3,10 @@
 from collections.abc import Collection
 
 from fleetlog.eventlog.objects import Pod
-from fleetlog.projections.diagnosis.mounts import Binding, mounts_of, provisions
-from fleetlog.projections.diagnosis.placed import Term
-from fleetlog.projections.diagnosis.tally import Tally
-from fleetlog.projections.diagnosis.world import NAMESPACE_NAME, World
+from fleetlog.projections.diagnosis.messages.tally import Tally
+from fleetlog.projections.diagnosis.model.mounts import Binding, mounts_of, provisions
+from fleetlog.projections.diagnosis.model.placed import Term
+from fleetlog.projections.diagnosis.model.world import NAMESPACE_NAME, World
 
 DEFAULT_SCHEDULER = "default-scheduler"
 

@@ -10,19 +10,20 @@ from msgspec.structs import replace
 from fleetlog.eventlog.objects import Event, PersistentVolumeClaim, Pod, Ref, Resource
 from fleetlog.eventlog.objects.meta import condition
 from fleetlog.projections.cluster import Cluster
-from fleetlog.projections.diagnosis import testimony, unscheduled
 from fleetlog.projections.diagnosis.blind_spots import needed_kinds, not_evaluated, unseen_kinds
 from fleetlog.projections.diagnosis.fresh_disk import fresh_disk_fits
-from fleetlog.projections.diagnosis.mounts import mounts_of
-from fleetlog.projections.diagnosis.placement import Placement, for_replica, placement
-from fleetlog.projections.diagnosis.provisioning import claims_of, provisioning_causes
-from fleetlog.projections.diagnosis.queueing import with_prerequisite
-from fleetlog.projections.diagnosis.signature import Signatures
-from fleetlog.projections.diagnosis.tally import Tally, parse_tally
-from fleetlog.projections.diagnosis.unstarted import unstarted_causes
+from fleetlog.projections.diagnosis.messages.tally import Tally, parse_tally
+from fleetlog.projections.diagnosis.model.mounts import mounts_of
+from fleetlog.projections.diagnosis.model.world import World
+from fleetlog.projections.diagnosis.unscheduled import reasons as unscheduled
+from fleetlog.projections.diagnosis.unscheduled.placement import Placement, for_replica, placement
+from fleetlog.projections.diagnosis.unscheduled.provisioning import claims_of, provisioning_causes
+from fleetlog.projections.diagnosis.unscheduled.queueing import with_prerequisite
+from fleetlog.projections.diagnosis.unscheduled.scheduler_message import scheduler_message
+from fleetlog.projections.diagnosis.unscheduled.signature import Signatures
+from fleetlog.projections.diagnosis.unstarted.causes import unstarted_causes
 from fleetlog.projections.diagnosis.verdict import Diagnosis
 from fleetlog.projections.diagnosis.waiting import outlook, unstarted_outlook, with_healing
-from fleetlog.projections.diagnosis.world import World
 
 
 class Diagnoser:
@@ -85,7 +86,7 @@ class Diagnoser:
 
     def _unscheduled(self, pod: Pod, begun: Diagnosis) -> Diagnosis:
         events = self._events_of(pod)
-        message = testimony.scheduler_message(pod, events)
+        message = scheduler_message(pod, events)
         tally = parse_tally(message) if message else None
         unseen = self._unseen(tally)
         place = self._placement(pod, unseen)

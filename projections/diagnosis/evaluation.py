@@ -23,7 +23,7 @@ from fleetlog.projections.diagnosis.checks.volume_in_use import VolumeInUse
 from fleetlog.projections.diagnosis.checks.volume_limits import VolumeLimits
 from fleetlog.projections.diagnosis.checks.volume_supply import VolumeSupply
 from fleetlog.projections.diagnosis.checks.volume_zone import VolumeZone
-from fleetlog.projections.diagnosis.world import World
+from fleetlog.projections.diagnosis.model.world import World
 
 C = TypeVar("C", bound=Check)
 

@@ -7,11 +7,11 @@ from msgspec.structs import replace
 from fleetlog.eventlog.objects import Pod
 from fleetlog.eventlog.objects.pod import PodStatus
 from fleetlog.projections.diagnosis.blind_spots import needed_kinds, not_evaluated
-from fleetlog.projections.diagnosis.disk_remedies import fresh_disks, own_disks
 from fleetlog.projections.diagnosis.evaluation import Evaluation
-from fleetlog.projections.diagnosis.mounts import DELAYED_BINDING, Binding, mounts_of, provisions
-from fleetlog.projections.diagnosis.remedy import tried
-from fleetlog.projections.diagnosis.world import World
+from fleetlog.projections.diagnosis.fixes.disks import fresh_disks, own_disks
+from fleetlog.projections.diagnosis.fixes.remedy import tried
+from fleetlog.projections.diagnosis.model.mounts import DELAYED_BINDING, Binding, mounts_of, provisions
+from fleetlog.projections.diagnosis.model.world import World
 
 
 def fresh_disk_fits(pod: Pod, world: World, missing: Collection[str]) -> bool | None:

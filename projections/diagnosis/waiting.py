@@ -3,7 +3,8 @@
 from collections.abc import Collection, Iterable
 
 from fleetlog.eventlog.objects import Event
-from fleetlog.projections.diagnosis.autoscalers import autoscaler_outlook
+from fleetlog.projections.diagnosis.messages.autoscalers import ScaleUp, read_scale_up
+from fleetlog.projections.diagnosis.recency import newest_first
 from fleetlog.projections.diagnosis.verdict import Cause, Outlook
 
 # No number of new nodes gets past these. The first that applies decides.
@@ -53,3 +54,9 @@ def outlook(codes: Collection[str], events: Iterable[Event], waiting_suffices: b
     if not _ROOM_MAY_COME.isdisjoint(codes):
         return Outlook(False, "Nothing in view is about to make room, and no autoscaler has reported on it.")
     return Outlook(False, "Nothing in view is about to change this, and no autoscaler has reported on it.")
+
+
+def autoscaler_outlook(events: Iterable[Event]) -> ScaleUp | None:
+    """The last word of cluster-autoscaler or Karpenter among a Pod's Events."""
+    outlooks = (read_scale_up(event.message) for event in newest_first(events))
+    return next(filter(None, outlooks), None)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from fleetlog.cli.explain.input import LIMIT_BYTES
 from fleetlog.cli.main import main
-from fleetlog.projections.diagnosis.pasted import messages_in
+from fleetlog.projections.diagnosis.messages.pasted import messages_in
 
 TALLY = "0/3 nodes are available: 3 node(s) had "
 PIECES = [

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from fleetlog.cli.why.selector import parse_selector
 from fleetlog.eventlog.errors import FleetlogError
-from fleetlog.projections.diagnosis.selectors import all_hold, spelled
+from fleetlog.projections.diagnosis.model.selectors import all_hold, spelled
 
 KEYS = st.sampled_from(["app", "in", "example.com/tier"])
 VALUES = st.sampled_from(["web", "a-b.c_d", "1", "20"])

@@ -5,7 +5,7 @@ import textwrap
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fleetlog.projections.diagnosis.tally import parse_tally
+from fleetlog.projections.diagnosis.messages.tally import parse_tally
 
 CODES = {
     "Insufficient cpu": "insufficient-resource",

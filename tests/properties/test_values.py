@@ -7,8 +7,8 @@ from fractions import Fraction
 from hypothesis import given
 from hypothesis import strategies as st
 
-from fleetlog.cli.durations import parse_duration
-from fleetlog.cli.times import parse_time
+from fleetlog.cli.options.durations import parse_duration
+from fleetlog.cli.options.times import parse_time
 from fleetlog.eventlog.errors import FleetlogError
 from fleetlog.eventlog.objects.quantity import parse_quantity
 from fleetlog.projections.times import parse_rfc3339, rfc3339

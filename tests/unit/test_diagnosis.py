@@ -2,7 +2,7 @@
 
 import pytest
 
-from fleetlog.projections.diagnosis.amounts import request
+from fleetlog.projections.diagnosis.model.amounts import request
 from tests.unit.diagnosis_cases import (
     HOST,
     ZONE,

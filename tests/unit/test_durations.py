@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from fleetlog.cli.durations import parse_duration
+from fleetlog.cli.options.durations import parse_duration
 
 
 @pytest.mark.parametrize(

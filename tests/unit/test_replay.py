@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from fleetlog.cli.decisions_words import RULES
 from fleetlog.cli.replay import progress as replay_progress
+from fleetlog.cli.wording.rules import RULES
 from fleetlog.eventlog.objects.names import FLEET_FINALIZER
 from fleetlog.eventlog.recording import write_recording
 from fleetlog.eventlog.sources import open_source

@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 from msgspec import Raw
 
-from fleetlog.cli.retention_options import retention_options
+from fleetlog.cli.options.retention import retention_options
 from fleetlog.eventlog.file_errors import ForeignFile, LogLost, LogUnwritable, NewerFormat, NotALog, Pruned
 from fleetlog.eventlog.log_files import bytes_in, sidecars, warn_about_volume
 from fleetlog.eventlog.records import Checkpoint, Entry, Tick

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from fleetlog.cli.options.times import parse_time
 from fleetlog.cli.status.reasons import CAPACITY_STEPS, FLEET_STEPS, OWN_STEPS
-from fleetlog.cli.times import parse_time
 from fleetlog.eventlog.errors import FleetlogError
 from tests.unit.test_cli import fleetlog
 

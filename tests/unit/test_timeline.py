@@ -17,8 +17,8 @@ from fleetlog.eventlog.records import (
     Started,
 )
 from fleetlog.projections.state import State
-from fleetlog.projections.timeline import Timeline
-from fleetlog.projections.timeline_outages import outages
+from fleetlog.projections.timeline.fold import Timeline
+from fleetlog.projections.timeline.outages import outages
 from tests.unit.entries import START, entry
 
 CLAIM = "PersistentVolumeClaim"

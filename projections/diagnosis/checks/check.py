@@ -7,9 +7,9 @@ from typing import ClassVar
 from msgspec import Struct
 
 from fleetlog.eventlog.objects import Node, Pod
-from fleetlog.projections.diagnosis.remedy import Remedy
+from fleetlog.projections.diagnosis.fixes.remedy import Remedy
+from fleetlog.projections.diagnosis.model.world import World
 from fleetlog.projections.diagnosis.words import distinct
-from fleetlog.projections.diagnosis.world import World
 
 ANOTHER = "another"
 """Stands for a label value that no node has yet."""

@@ -5,11 +5,11 @@ from difflib import get_close_matches
 
 from fleetlog.eventlog.objects import Node, PersistentVolumeClaim, Pod, Ref, StorageClass
 from fleetlog.projections.diagnosis.checks.check import Check, Finding, Refusal, Scope, joined
-from fleetlog.projections.diagnosis.disk_remedies import class_remedies, fresh_disks, new_claim, new_volume
-from fleetlog.projections.diagnosis.mounts import Binding, Mount, mounts_of, provisions
-from fleetlog.projections.diagnosis.remedy import Remedy, removals
+from fleetlog.projections.diagnosis.fixes.disks import class_remedies, fresh_disks, new_claim, new_volume
+from fleetlog.projections.diagnosis.fixes.remedy import Remedy, removals
+from fleetlog.projections.diagnosis.model.mounts import Binding, Mount, mounts_of, provisions
+from fleetlog.projections.diagnosis.model.world import World
 from fleetlog.projections.diagnosis.words import listed, pod_name
-from fleetlog.projections.diagnosis.world import World
 
 _CODES = {
     Binding.MISSING: "claim-missing",

@@ -6,7 +6,7 @@ from fleetlog.eventlog.objects import Node
 from fleetlog.eventlog.objects.node import Taint
 from fleetlog.projections.diagnosis.checks.check import Check, Finding, Refusal, Scope
 from fleetlog.projections.diagnosis.checks.taints import CORDON, tolerates
-from fleetlog.projections.diagnosis.remedy import Cost, Remedy, plain
+from fleetlog.projections.diagnosis.fixes.remedy import Cost, Remedy, plain
 from fleetlog.projections.diagnosis.verdict import Change
 from fleetlog.projections.diagnosis.words import NAMED_AT_MOST, listed
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from fleetlog.eventlog.objects import Node, Pod
 from fleetlog.eventlog.objects.pod import Port
-from fleetlog.projections.diagnosis.amounts import is_sidecar
 from fleetlog.projections.diagnosis.checks.check import Check, Finding, Refusal, Scope
-from fleetlog.projections.diagnosis.remedy import Cost, Remedy, removals, respecify
+from fleetlog.projections.diagnosis.fixes.remedy import Cost, Remedy, removals, respecify
+from fleetlog.projections.diagnosis.model.amounts import is_sidecar
+from fleetlog.projections.diagnosis.model.world import World
 from fleetlog.projections.diagnosis.words import NAMED_AT_MOST, distinct, listed, pod_name
-from fleetlog.projections.diagnosis.world import World
 
 _ANY_ADDRESS = ("", "0.0.0.0")
 

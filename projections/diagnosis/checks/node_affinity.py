@@ -8,8 +8,8 @@ from typing import Any
 from fleetlog.eventlog.objects import Node, Pod
 from fleetlog.eventlog.objects.selectors import Requirement
 from fleetlog.projections.diagnosis.checks.check import Check, Finding, Refusal, Scope
-from fleetlog.projections.diagnosis.remedy import Cost, Remedy, plain, respecify
-from fleetlog.projections.diagnosis.selectors import (
+from fleetlog.projections.diagnosis.fixes.remedy import Cost, Remedy, plain, respecify
+from fleetlog.projections.diagnosis.model.selectors import (
     NODE_NAME,
     Requirements,
     equalities,
@@ -18,9 +18,9 @@ from fleetlog.projections.diagnosis.selectors import (
     terms_of,
     unmet,
 )
+from fleetlog.projections.diagnosis.model.world import World
 from fleetlog.projections.diagnosis.verdict import Change
 from fleetlog.projections.diagnosis.words import NAMED_AT_MOST, counted, distinct, listed
-from fleetlog.projections.diagnosis.world import World
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 

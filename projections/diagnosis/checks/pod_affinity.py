@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from fleetlog.eventlog.objects import Node, Pod, Ref
 from fleetlog.projections.diagnosis.checks.check import Check, Finding, Refusal, Scope
-from fleetlog.projections.diagnosis.placed import Term
-from fleetlog.projections.diagnosis.remedy import Cost, Remedy, respecify
-from fleetlog.projections.diagnosis.selectors import HOSTNAME, labels_to_meet, spelled
+from fleetlog.projections.diagnosis.fixes.remedy import Cost, Remedy, respecify
+from fleetlog.projections.diagnosis.model.placed import Term
+from fleetlog.projections.diagnosis.model.selectors import HOSTNAME, labels_to_meet, spelled
+from fleetlog.projections.diagnosis.model.world import World
 from fleetlog.projections.diagnosis.verdict import Change
 from fleetlog.projections.diagnosis.words import NAMED_AT_MOST, distinct, listed, pod_name
-from fleetlog.projections.diagnosis.world import World
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 

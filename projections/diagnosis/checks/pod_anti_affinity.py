@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator
 from fleetlog.eventlog.objects import Node, Pod
 from fleetlog.projections.diagnosis.checks.check import Check, Finding, Refusal, Scope
 from fleetlog.projections.diagnosis.checks.pod_affinity import REQUIRED, spelled_term
-from fleetlog.projections.diagnosis.placed import Term
-from fleetlog.projections.diagnosis.remedy import Cost, Remedy, removals, respecify
-from fleetlog.projections.diagnosis.selectors import spelled
+from fleetlog.projections.diagnosis.fixes.remedy import Cost, Remedy, removals, respecify
+from fleetlog.projections.diagnosis.model.placed import Term
+from fleetlog.projections.diagnosis.model.selectors import spelled
+from fleetlog.projections.diagnosis.model.world import World
 from fleetlog.projections.diagnosis.words import NAMED_AT_MOST, distinct, listed, pod_name
-from fleetlog.projections.diagnosis.world import World
 
 _Clash = tuple[Term, Pod]
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from fleetlog.eventlog.objects import Node
-from fleetlog.projections.diagnosis.amounts import UNIT, allocatable
 from fleetlog.projections.diagnosis.checks.check import Check, Finding, Refusal, Scope
-from fleetlog.projections.diagnosis.remedy import Remedy, is_evictable, removals
+from fleetlog.projections.diagnosis.fixes.remedy import Remedy, is_evictable, removals
+from fleetlog.projections.diagnosis.model.amounts import UNIT, allocatable
 from fleetlog.projections.diagnosis.words import listed
 
 

@@ -3,12 +3,19 @@
 from collections.abc import Iterator
 
 from fleetlog.eventlog.objects import Node, Pod
-from fleetlog.projections.diagnosis.amounts import allocatable, is_extended, request, requests, shown
 from fleetlog.projections.diagnosis.checks.check import Check, Finding, Refusal, Scope, joined
-from fleetlog.projections.diagnosis.remedy import Cost, Remedy, is_evictable, is_fixture, removals, respecify
-from fleetlog.projections.diagnosis.request_parts import lowered, makeup
+from fleetlog.projections.diagnosis.checks.request_parts import lowered, makeup
+from fleetlog.projections.diagnosis.fixes.remedy import (
+    Cost,
+    Remedy,
+    is_evictable,
+    is_fixture,
+    removals,
+    respecify,
+)
+from fleetlog.projections.diagnosis.model.amounts import allocatable, is_extended, request, requests, shown
+from fleetlog.projections.diagnosis.model.world import World
 from fleetlog.projections.diagnosis.words import NAMED_AT_MOST, listed, pod_name
-from fleetlog.projections.diagnosis.world import World
 
 
 class Resources(Check):

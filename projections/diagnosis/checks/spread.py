@@ -11,10 +11,16 @@ from fleetlog.eventlog.objects.pod import SpreadConstraint
 from fleetlog.projections.diagnosis.checks.check import ANOTHER, Check, Finding, Refusal, Scope, joined
 from fleetlog.projections.diagnosis.checks.node_affinity import NodeAffinity
 from fleetlog.projections.diagnosis.checks.taints import untolerated
-from fleetlog.projections.diagnosis.remedy import Cost, Remedy, plain, respecify
-from fleetlog.projections.diagnosis.selectors import HOSTNAME, all_hold, equalities, requirements_of, spelled
+from fleetlog.projections.diagnosis.fixes.remedy import Cost, Remedy, plain, respecify
+from fleetlog.projections.diagnosis.model.selectors import (
+    HOSTNAME,
+    all_hold,
+    equalities,
+    requirements_of,
+    spelled,
+)
+from fleetlog.projections.diagnosis.model.world import World
 from fleetlog.projections.diagnosis.words import NAMED_AT_MOST, counted, distinct, listed
-from fleetlog.projections.diagnosis.world import World
 
 _CLAUSE = "node(s) didn't match pod topology spread constraints"
 _LESS_EVEN = "one failure can then take more of its Pods"

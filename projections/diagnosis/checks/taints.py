@@ -7,7 +7,7 @@ from fleetlog.eventlog.objects import Node, Pod
 from fleetlog.eventlog.objects.node import Taint
 from fleetlog.eventlog.objects.pod import Toleration
 from fleetlog.projections.diagnosis.checks.check import Check, Finding, Refusal, Scope
-from fleetlog.projections.diagnosis.remedy import Cost, Remedy, plain, respecify
+from fleetlog.projections.diagnosis.fixes.remedy import Cost, Remedy, plain, respecify
 from fleetlog.projections.diagnosis.verdict import Change
 from fleetlog.projections.diagnosis.words import NAMED_AT_MOST, counted, distinct, listed
 

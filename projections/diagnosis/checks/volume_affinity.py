@@ -4,12 +4,18 @@ from collections.abc import Iterator
 
 from fleetlog.eventlog.objects import Node, PersistentVolume, Pod
 from fleetlog.projections.diagnosis.checks.check import Check, Finding, Refusal, Scope
-from fleetlog.projections.diagnosis.disk_remedies import fresh_disks, own_disks
-from fleetlog.projections.diagnosis.mounts import Mount, mounts_of
-from fleetlog.projections.diagnosis.remedy import Remedy
-from fleetlog.projections.diagnosis.selectors import Requirements, all_hold, labels_to_meet, spelled, unmet
+from fleetlog.projections.diagnosis.fixes.disks import fresh_disks, own_disks
+from fleetlog.projections.diagnosis.fixes.remedy import Remedy
+from fleetlog.projections.diagnosis.model.mounts import Mount, mounts_of
+from fleetlog.projections.diagnosis.model.selectors import (
+    Requirements,
+    all_hold,
+    labels_to_meet,
+    spelled,
+    unmet,
+)
+from fleetlog.projections.diagnosis.model.world import World
 from fleetlog.projections.diagnosis.words import distinct, listed
-from fleetlog.projections.diagnosis.world import World
 
 
 def reach_of(volume: PersistentVolume) -> list[Requirements]:

@@ -6,7 +6,7 @@ from fleetlog.eventlog.objects import Node
 from fleetlog.projections.diagnosis.checks.check import Refusal
 from fleetlog.projections.diagnosis.checks.claims import Claims
 from fleetlog.projections.diagnosis.checks.volume_affinity import binders_clause
-from fleetlog.projections.diagnosis.mounts import Mount, mounts_of
+from fleetlog.projections.diagnosis.model.mounts import Mount, mounts_of
 
 
 class VolumeGone(Claims):

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from fleetlog.eventlog.objects import Node, Pod
 from fleetlog.projections.diagnosis.checks.check import Check, Finding, Refusal, Scope
-from fleetlog.projections.diagnosis.mounts import mounts_of
-from fleetlog.projections.diagnosis.remedy import Remedy, removals
+from fleetlog.projections.diagnosis.fixes.remedy import Remedy, removals
+from fleetlog.projections.diagnosis.model.mounts import mounts_of
+from fleetlog.projections.diagnosis.model.world import World
 from fleetlog.projections.diagnosis.words import distinct, listed, pod_name
-from fleetlog.projections.diagnosis.world import World
 
 _CLAUSE = (
     "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode"

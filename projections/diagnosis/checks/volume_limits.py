@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from fleetlog.eventlog.objects import CSINode, Node, PersistentVolume, Pod
 from fleetlog.projections.diagnosis.checks.check import Check, Finding, Refusal, Scope
-from fleetlog.projections.diagnosis.mounts import Mount, mounts_of
-from fleetlog.projections.diagnosis.remedy import Remedy, is_evictable, removals
+from fleetlog.projections.diagnosis.fixes.remedy import Remedy, is_evictable, removals
+from fleetlog.projections.diagnosis.model.mounts import Mount, mounts_of
+from fleetlog.projections.diagnosis.model.world import World
 from fleetlog.projections.diagnosis.words import distinct, listed
-from fleetlog.projections.diagnosis.world import World
 
 # Volumes of the built-in plugins count against the drivers that replaced them.
 _MIGRATED = {

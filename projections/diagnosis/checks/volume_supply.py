@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 from fleetlog.eventlog.objects import Node, PersistentVolume, PersistentVolumeClaim, Pod, StorageClass
 from fleetlog.eventlog.objects.selectors import Requirement
-from fleetlog.projections.diagnosis.amounts import amount
 from fleetlog.projections.diagnosis.checks.check import Check, Finding, Refusal, Scope
 from fleetlog.projections.diagnosis.checks.volume_affinity import reach_of, spelled_reach, within
-from fleetlog.projections.diagnosis.disk_remedies import new_volume
-from fleetlog.projections.diagnosis.mounts import Binding, mounts_of, provisions
-from fleetlog.projections.diagnosis.remedy import Cost, Remedy
-from fleetlog.projections.diagnosis.selectors import (
+from fleetlog.projections.diagnosis.fixes.disks import new_volume
+from fleetlog.projections.diagnosis.fixes.remedy import Cost, Remedy
+from fleetlog.projections.diagnosis.model.amounts import amount
+from fleetlog.projections.diagnosis.model.mounts import Binding, mounts_of, provisions
+from fleetlog.projections.diagnosis.model.selectors import (
     HOSTNAME,
     Requirements,
     all_hold,
@@ -20,9 +20,9 @@ from fleetlog.projections.diagnosis.selectors import (
     spelled,
     unmet,
 )
+from fleetlog.projections.diagnosis.model.world import World
 from fleetlog.projections.diagnosis.verdict import Change
 from fleetlog.projections.diagnosis.words import distinct, listed
-from fleetlog.projections.diagnosis.world import World
 
 _SELECTED_NODE = "volume.kubernetes.io/selected-node"
 

@@ -6,8 +6,8 @@ from fleetlog.eventlog.objects import Node, PersistentVolume
 from fleetlog.eventlog.objects.selectors import Requirement
 from fleetlog.projections.diagnosis.checks.check import Refusal
 from fleetlog.projections.diagnosis.checks.volume_affinity import VolumeAffinity
-from fleetlog.projections.diagnosis.mounts import Mount
-from fleetlog.projections.diagnosis.selectors import Requirements
+from fleetlog.projections.diagnosis.model.mounts import Mount
+from fleetlog.projections.diagnosis.model.selectors import Requirements
 
 _SUCCESSORS = {
     f"failure-domain.beta.kubernetes.io/{part}": f"topology.kubernetes.io/{part}"

@@ -1,0 +1,1 @@
+"""`fleetlog export` copies a log to a recording. Start at command.py."""

@@ -1,0 +1,90 @@
+"""`fleetlog export`"""
+
+from datetime import datetime
+from pathlib import Path
+
+import click
+
+from fleetlog.cli.export.disclosure import Disclosure
+from fleetlog.cli.options.cluster import valid_namespace
+from fleetlog.cli.options.files import FileCommand, reading
+from fleetlog.cli.options.times import TIME_HELP, parse_time
+from fleetlog.cli.output import counted
+from fleetlog.cli.text import one_line, tell
+from fleetlog.eventlog.errors import FleetlogError
+from fleetlog.eventlog.log_reader import is_database
+from fleetlog.eventlog.recording import write_recording
+from fleetlog.eventlog.sources import Source
+from fleetlog.projections.times import rfc3339
+from fleetlog.reconciler.selection import select
+from fleetlog.reconciler.window import window
+
+
+@click.command(cls=FileCommand)
+@click.argument("out", type=click.Path(readable=False, allow_dash=True))
+@click.option("--since", metavar="TIME", help=f"Begin here, with the state at that time. {TIME_HELP}")
+@click.option("--until", metavar="TIME", help="End here.")
+@click.option("-n", "--namespace", metavar="NAME", callback=valid_namespace, help="Keep one namespace.")
+@click.option("--fleet", metavar="NAME", help="Keep one fleet or StatefulSet: NAME or NAMESPACE/NAME.")
+@click.option("--force", is_flag=True, help="Replace OUT if it exists.")
+@click.option(
+    "--note", metavar="TEXT", help="What the recording shows. A recording keeps its own by default."
+)
+def export(
+    file: str,
+    out: str,
+    since: str | None,
+    until: str | None,
+    namespace: str | None,
+    fleet: str | None,
+    force: bool,
+    note: str | None,
+) -> None:
+    """Copy a log, even one in use, or a part of it, to a recording that stands alone.
+
+    OUT is gzipped if its name ends in .gz, and - is standard output. With --namespace or --fleet it still
+    has the nodes, the volumes and the room that other Pods take, because `why` needs them.
+    """
+    disclosure = Disclosure()
+    with reading(file) as source:
+        if out != "-":
+            _protect(file, Path(out))
+        start, end = _bounds(source, since, until)
+        after = source.checkpoint_before(start) - 1 if start else 0
+        narrow = namespace is not None or fleet is not None
+        selection = select(source.entries(after), namespace, fleet) if narrow else None
+        note = source.note if note is None else _encodable(note)
+        if selection:
+            note = f"{note} Only {selection} is whole; other Pods are cut down to their footprint.".strip()
+        entries = disclosure.noting(window(source.entries(after), start, end, selection))
+        count = write_recording(out, entries, note, force)
+    tell(f"Wrote {counted(count, 'record')} to {'standard output' if out == '-' else out}.")
+    for line in disclosure.lines():
+        tell(one_line(line))
+
+
+def _bounds(source: Source, since: str | None, until: str | None) -> tuple[datetime | None, datetime | None]:
+    if since is None and until is None:
+        return None, None
+    first, last = source.span()
+    start, end = (None if text is None else parse_time(text, first, last) for text in (since, until))
+    if start and end and start > end:
+        raise FleetlogError(f"--since, {rfc3339(start)}, is after --until, {rfc3339(end)}.", "Swap them.")
+    return start, end
+
+
+def _protect(file: str, out: Path) -> None:
+    """Not even --force replaces these."""
+    if not out.is_file():
+        return
+    if Path(file).exists() and out.samefile(file):
+        raise FleetlogError(f"{out} is the file being exported.", "Choose another name for the recording.")
+    if is_database(out):
+        raise FleetlogError(
+            f"{out} is a SQLite database, and may be a log in use.",
+            "Choose another name for the recording. The order is `fleetlog export FILE OUT`.",
+        )
+
+
+def _encodable(argument: str) -> str:
+    return argument.encode(errors="replace").decode()

@@ -1,0 +1,1 @@
+"""`fleetlog import` turns dumps into a log. Start at command.py."""

@@ -1,0 +1,1 @@
+"""No command: the options that commands share, and how their values are read."""

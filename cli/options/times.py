@@ -1,0 +1,49 @@
+"""TIME on the command line: RFC 3339, a time of day within the file, or an offset from one of its ends."""
+
+import re
+from datetime import UTC, datetime, time, timedelta
+
+from fleetlog.cli.options.durations import parse_duration
+from fleetlog.eventlog.errors import FleetlogError
+from fleetlog.projections.times import parse_rfc3339, rfc3339, round_down, round_up
+
+TIME_HELP = "TIME is RFC 3339, a time of day in UTC such as 03:15, or an offset from the end such as -15m."
+
+_TIME_OF_DAY = re.compile(r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:\d\d)?", re.ASCII)
+_QUOTED_LENGTH = 64
+
+
+def parse_time(text: str, first: datetime, last: datetime) -> datetime:
+    """The one instant that the text names in a file that runs from `first` to `last`."""
+    covered = f"The file covers {rfc3339(first)} to {rfc3339(last)}."
+    quoted = text[:_QUOTED_LENGTH]
+    try:
+        candidates = _readings(text.strip(), first, last)
+    except (ValueError, OverflowError):
+        raise FleetlogError(f"Cannot read {quoted!r} as a time. {covered}", TIME_HELP) from None
+    # The ends are shown in whole seconds, and must be accepted as shown.
+    within = [found for found in candidates if round_down(first) <= found <= round_up(last)]
+    if not within:
+        raise FleetlogError(f"{quoted} is out of range. {covered}", f"Choose a time within it. {TIME_HELP}")
+    if len(within) > 1:
+        raise FleetlogError(
+            f"{quoted} is ambiguous, as it occurs on more than one day. {covered}",
+            f"Give the date too, as in {rfc3339(within[-1])}.",
+        )
+    return min(max(within[0], first), last)
+
+
+def _readings(text: str, first: datetime, last: datetime) -> list[datetime]:
+    if text.startswith("-"):
+        return [last - parse_duration(text[1:])]
+    if text.startswith("+"):
+        return [first + parse_duration(text[1:])]
+    if _TIME_OF_DAY.fullmatch(text):
+        clock = time.fromisoformat(text if text[2] == ":" else f"0{text}")
+        zone = clock.tzinfo or UTC
+        on_last_day = datetime.combine(last.astimezone(zone), clock, zone)
+        # Three days are enough to find it twice, if it occurs twice.
+        return [on_last_day - timedelta(days=days) for days in (2, 1, 0)]
+    if instant := parse_rfc3339(text):
+        return [instant]
+    raise ValueError(text)

@@ -1,0 +1,1 @@
+"""`fleetlog record` logs any cluster. Start at command.py."""

@@ -1,0 +1,95 @@
+"""`fleetlog record`"""
+
+import shlex
+from collections.abc import Callable
+from datetime import timedelta
+
+import click
+
+from fleetlog.cli.options.cluster import cluster_options, connect, default_namespace, namespace_options
+from fleetlog.cli.options.durations import parse_duration
+from fleetlog.cli.options.endpoints import OFF, endpoint_options, endpoints
+from fleetlog.cli.options.retention import retention_options
+from fleetlog.cli.output import counted
+from fleetlog.cli.record.progress import Progress
+from fleetlog.cli.signals import on_first_signal
+from fleetlog.cli.text import tell
+from fleetlog.eventlog.destinations import appending
+from fleetlog.eventlog.errors import FleetlogError
+from fleetlog.eventlog.retention import Retention
+from fleetlog.projections.times import rfc3339
+from fleetlog.reconciler.controller import Controller
+from fleetlog.reconciler.live.clock import SYSTEM_CLOCK
+from fleetlog.reconciler.live.endpoints import Address
+from fleetlog.reconciler.live.monitor import Monitor
+from fleetlog.reconciler.live.recorder import Recorder, check_reachable
+
+
+def _seconds(ctx: click.Context, param: click.Parameter, value: str | None) -> float | None:
+    if value is None:
+        return None
+    try:
+        seconds = parse_duration(value).total_seconds()
+    except ValueError as error:
+        raise click.BadParameter(f"{error}.") from error
+    if seconds < 1:
+        raise click.BadParameter(f"{value} is too short. Use 1s or more.")
+    return seconds
+
+
+@click.command()
+@click.argument("file", type=click.Path(readable=False))
+@namespace_options
+@click.option("--duration", metavar="DURATION", callback=_seconds, help="Stop after this long, such as 30m.")
+@retention_options
+@cluster_options
+@endpoint_options(default_health=OFF)
+def record(
+    file: str,
+    namespace: str | None,
+    all_namespaces: bool,
+    duration: float | None,
+    retention_size: int,
+    retention_age: timedelta,
+    kubeconfig: str | None,
+    context: str | None,
+    health: Address | None,
+    metrics: Address | None,
+) -> None:
+    """Record any cluster until Ctrl-C. It only lists and watches, and needs no CRD.
+
+    FILE is a log, or a recording if its name ends in .jsonl or .jsonl.gz. If it exists it is continued,
+    with the gap marked. Nodes and volumes are recorded too, whatever the namespace.
+    """
+    api = connect(kubeconfig, context)
+    scope = "" if all_namespaces else namespace or default_namespace(kubeconfig, context)
+    check_reachable(api, scope)
+    monitor = Monitor(SYSTEM_CLOCK, required=["Pod"])
+    retention = Retention(retention_size, retention_age)
+    with endpoints(monitor, health, metrics), appending(file, retention) as log:
+        before = log.last_position
+        if last := next(log.entries(before - 1), None):
+            tell(f"Continuing {file}. The time since {rfc3339(last.at)} is marked as a gap.")
+        controller = Controller(log, None, SYSTEM_CLOCK.now())
+        monitor.attach(controller, log.size_bytes)
+        recorder = Recorder(controller, api, scope, SYSTEM_CLOCK, monitor)
+        on_first_signal(recorder.stop)
+        tell(f"Recording {f'namespace {scope}' if scope else 'all namespaces'} to {file}. Ctrl-C stops.")
+        _run(recorder, Progress(scope), lambda: controller.position - before, duration)
+        if controller.unwritable:
+            raise FleetlogError(controller.unwritable, "The newest records are missing. Make room for more.")
+    tell(f"Wrote {counted(controller.position - before, 'record')} to {file}.")
+    tell(f"Next: fleetlog timeline {shlex.quote(file)}")
+
+
+def _run(recorder: Recorder, progress: Progress, records: Callable[[], int], duration: float | None) -> None:
+    began = SYSTEM_CLOCK.monotonic()
+    try:
+        for sightings in recorder.run():
+            seconds = SYSTEM_CLOCK.monotonic() - began
+            progress.saw(sightings)
+            progress.count(records(), seconds)
+            if duration and seconds >= duration:
+                recorder.stop()
+    finally:
+        progress.clear()

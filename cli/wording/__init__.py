@@ -1,0 +1,1 @@
+"""No command: records, decisions and rules in words."""

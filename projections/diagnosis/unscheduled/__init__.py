@@ -1,0 +1,1 @@
+"""Why a Pod has no node. Start at reasons.py."""

@@ -1,0 +1,1 @@
+"""Each member's health, schedule and disk over time. Start at chart.py, then fold.py."""

@@ -1,0 +1,71 @@
+"""The timeline of kubectl output, which shows one moment.
+
+Each state is drawn back to the time that its object gives for it. What came before is unknown.
+"""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from fleetlog.eventlog.objects import Pod, Ref
+from fleetlog.eventlog.objects.meta import condition
+from fleetlog.projections.disk import Disk
+from fleetlog.projections.members import member_of
+from fleetlog.projections.state import State
+from fleetlog.projections.timeline.chart import Chart, History, Span
+from fleetlog.projections.timeline.fold import Timeline, claims_of, readings
+from fleetlog.projections.timeline.marks import CLAIM
+from fleetlog.projections.times import earliest
+
+
+def chart_of_dump(timeline: Timeline, at: datetime) -> Chart:
+    """`timeline` has folded the whole dump."""
+    members = []
+    for seen in timeline.histories():
+        pod = timeline.state.cluster.get(Pod, seen.namespace, seen.name)
+        if pod:
+            spans = list(_spans(timeline.state, pod, at))
+            members.append(History(seen.namespace, seen.workload, seen.name, spans, seen.marks))
+    times = (time for member in members for time in _times(member))
+    return Chart(min(times, default=at), at, members, [], [])
+
+
+def _times(member: History) -> Iterator[datetime]:
+    yield from (span.start for span in member.spans)
+    yield from (mark.at for mark in member.marks)
+
+
+def _spans(state: State, pod: Pod, at: datetime) -> Iterator[Span]:
+    metadata = pod.metadata
+    member = member_of(state, metadata.namespace, metadata.name, pod, dict.fromkeys(claims_of(pod)))
+    verdict = condition(pod.status.conditions, "PodScheduled")
+    judged = verdict.last_transition_time if verdict else None
+    placed = judged if pod.spec.node_name else None
+    schedule_since = placed if pod.spec.node_name else judged or metadata.creation_timestamp
+    starts = [member.health.since, schedule_since, *(_disk_since(disk, placed) for disk in member.disks)]
+    for reading, since in zip(readings(member), starts, strict=True):
+        ref = Ref(CLAIM, metadata.namespace, reading.subject) if reading.track == "disk" else pod.ref
+        position = state.cluster.latest(ref)[1] or state.cluster.latest(pod.ref)[1]
+        span = reading.span(min(since or at, at), position)
+        born = min(metadata.creation_timestamp or span.start, at)
+        if reading.track == "disk" and not state.feeds[CLAIM].listed:
+            span.state, span.start, span.detail = "unknown", born, "the dump holds no claims"
+        elif born < span.start:
+            detail = "the dump does not say"
+            yield Span(span.track, span.subject, span.uid, "unknown", born, span.start, detail, position)
+        yield span
+
+
+def _disk_since(disk: Disk, placed: datetime | None) -> datetime | None:
+    """A claim does not say when it was bound or lost, so this is the earliest time that proves its state."""
+    if disk.claim is None:
+        return None
+    claim, volume = disk.claim.metadata, disk.volume_object
+    match disk.state:
+        case "pending":
+            return claim.creation_timestamp
+        case "deleting":
+            return claim.deletion_timestamp
+        case "bound":
+            made_for_it = volume and volume.metadata.name == f"pvc-{claim.uid}"
+            return earliest(placed, volume.metadata.creation_timestamp if volume and made_for_it else None)
+    return None

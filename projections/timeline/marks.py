@@ -1,0 +1,130 @@
+"""Files Events and decisions under what they are about, and tells the routine from the notable."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+from fleetlog.eventlog.actions import Announce, Confirm, Delete, Patch
+from fleetlog.eventlog.objects import Event, Ref
+from fleetlog.eventlog.records import Acted, Decided, Entry
+from fleetlog.projections.timeline.chart import History, Mark
+
+POD, CLAIM = "Pod", "PersistentVolumeClaim"
+
+# What any healthy start or stop reports. A reason that is not known here is shown.
+_ROUTINE_REASONS = {
+    *("Scheduled", "Pulling", "Pulled", "Created", "Started", "Killing", "AddedInterface"),
+    *("SuccessfulCreate", "SuccessfulDelete", "SuccessfulAttachVolume"),
+    *("WaitForFirstConsumer", "WaitForPodScheduled", "ExternalProvisioning", "ProvisioningSucceeded"),
+    *("Provisioning", "Provisioned", "LifecycleProgress"),
+}
+_SCHEDULER_SKIPS = "skip schedule deleting pod"
+_PASSING = timedelta(seconds=5)
+
+
+class Marks:
+    def __init__(self) -> None:
+        # By Pod or claim, not by member: an Event may be listed before its Pod.
+        self._marks: defaultdict[Ref, list[Mark]] = defaultdict(list)
+        self._event_messages: dict[str, str] = {}
+        self._said: set[tuple[Ref, str, str]] = set()
+        self._last_decisions: dict[Ref, tuple[str, str]] = {}
+        self._waits: dict[str, Mark] = {}  # By fleet, while it is the latest decision.
+        self._awaited: dict[tuple[int, int], Mark] = {}  # By decision and action.
+
+    def of_member(self, namespace: str, name: str, claims: Iterable[str]) -> list[Mark]:
+        refs = (Ref(POD, namespace, name), *(Ref(CLAIM, namespace, claim) for claim in claims))
+        return sorted((mark for ref in refs for mark in self._marks.get(ref, ())), key=lambda it: it.position)
+
+    def of_fleets(self) -> list[History]:
+        return [
+            History(ref.namespace, ref.name, ref.name, marks=list(marks))
+            for ref, marks in self._marks.items()
+            if ref.kind == "CelldFleet"
+        ]
+
+    def event(self, event: Event, position: int, at: datetime) -> None:
+        if self._event_messages.get(event.metadata.uid) == event.message:
+            return  # Only its count has gone up.
+        self._event_messages[event.metadata.uid] = event.message
+        about = event.involved_object
+        subject = Ref(about.kind, about.namespace, about.name)
+        if about.kind in (POD, CLAIM):
+            refs = [subject]
+        elif about.kind in ("StatefulSet", "CelldFleet"):
+            refs = _members_named(about.namespace, about.name, event.message)
+        else:
+            return
+        saying = subject, about.uid, event.message
+        routine = (
+            saying in self._said
+            or event.message.startswith(_SCHEDULER_SKIPS)
+            or (event.type != "Warning" and event.reason in _ROUTINE_REASONS)
+        )
+        self._said.add(saying)
+        for ref in refs:
+            self._marks[ref].append(Mark("event", at, event.reason, event.message, position, routine))
+
+    def decision(self, decided: Decided, entry: Entry) -> None:
+        namespace, _, fleet = decided.fleet.rpartition("/")
+        targets = (action.target.name for action in decided.actions)
+        about = " ".join((decided.facts.get("member", ""), decided.message, *targets))
+        members = _members_named(namespace, fleet, about)
+        step = _step(decided)
+        routine = step is None and not (members and _explains_a_wait(decided))
+        mark = Mark("decision", entry.at, decided.intent, _gist(decided), entry.position, routine)
+        self._drop_passing_wait(decided.fleet, mark)
+        if step is None and not routine and not _warns(decided):
+            self._waits.setdefault(decided.fleet, mark)
+        if step is not None:
+            mark.outcome = "no outcome recorded"
+            self._awaited[entry.position, step] = mark
+        for ref in members or [Ref("CelldFleet", namespace, fleet)]:
+            if step is not None or self._last_decisions.get(ref) != (mark.reason, mark.message):
+                self._marks[ref].append(mark)
+                self._last_decisions[ref] = mark.reason, mark.message
+
+    def outcome(self, acted: Acted) -> None:
+        if mark := self._awaited.pop((acted.decision, acted.action), None):
+            mark.outcome = acted.outcome
+
+    def _drop_passing_wait(self, fleet: str, latest: Mark) -> None:
+        wait = self._waits.get(fleet)
+        if wait and wait.message != latest.message:
+            wait.routine = latest.at - self._waits.pop(fleet).at < _PASSING
+
+
+def _step(decided: Decided) -> int | None:
+    """The index of the action that deletes or scales something."""
+    kind = Patch if decided.intent == "scale" else Delete
+    return next((index for index, action in enumerate(decided.actions) if isinstance(action, kind)), None)
+
+
+def _explains_a_wait(decided: Decided) -> bool:
+    """It warns, or a rule holds back from a member, other than between the steps of a replacement."""
+    holds_back = decided.intent == "wait" and bool(decided.rule) and decided.reason != "LifecycleProgress"
+    return holds_back or _warns(decided)
+
+
+def _warns(decided: Decided) -> bool:
+    return any(isinstance(action, Announce) and action.severity == "Warning" for action in decided.actions)
+
+
+def _gist(decided: Decided) -> str:
+    """The rule, then what is deleted; or else the status that it leaves."""
+    deletions = [
+        f"{'force-' if action.force else ''}delete {action.target}"
+        for action in decided.actions
+        if isinstance(action, Delete)
+    ]
+    re_reads = any(isinstance(action, Confirm) for action in decided.actions)
+    facts = ", ".join(f"{name} {value}" for name, value in decided.facts.items())
+    what = ", ".join(deletions) or ("re-read the cluster first" if re_reads else decided.message or facts)
+    return ": ".join(filter(None, (decided.rule, what)))
+
+
+def _members_named(namespace: str, workload: str, text: str) -> list[Ref]:
+    """`web-2`, if the text mentions that Pod or its claim `data-web-2`."""
+    names = re.findall(rf"\b{re.escape(workload)}-\d+\b", text)
+    return [Ref(POD, namespace, name) for name in dict.fromkeys(names)]

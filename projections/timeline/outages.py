@@ -1,0 +1,86 @@
+"""Who was down, for how long, why, and what was done: a chart, boiled down."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from itertools import groupby
+
+from msgspec import Struct
+
+from fleetlog.projections.timeline.chart import Chart, History, Mark, Span, overlaps
+
+_NOT_DOWN = ("ready", "removed", "unknown")
+_STARTING = ("", "ContainerCreating", "PodInitializing")
+_REMEDIES = ("MemberReplacementScheduled", "MemberReplaced", "MemberForceDeleted")
+_LEAD = timedelta(seconds=5)  # A cause may be logged just before its effect.
+_LONGEST_QUIET_START = timedelta(minutes=2)
+
+
+class Outage(Struct, frozen=True):
+    namespace: str
+    member: str
+    start: datetime
+    end: datetime | None  # None if it was still down at the end.
+    seconds: float
+    partly_unobserved: bool
+    why: str
+    cause: Span | None  # The span that says why, if one does.
+    steps: list[Mark]
+
+
+def outages(chart: Chart) -> list[Outage]:
+    """Those that reach into the chart's window. An untroubled first start or scale-in is not one."""
+    found = (outage for member in chart.members for outage in _of_member(member, chart))
+    return sorted(found, key=lambda outage: outage.start)
+
+
+def _of_member(member: History, chart: Chart) -> Iterator[Outage]:
+    health = member.track("health")
+    states = {span.start: span.state for span in health}
+    states_ended = {span.end: span.state for span in health if span.state in _NOT_DOWN}
+    for up, group in groupby(health, key=lambda span: span.state in _NOT_DOWN):
+        run = list(group)
+        start, end = run[0].start, run[-1].end
+        if up or (end and end < chart.start):
+            continue
+        until = end or chart.end
+        spans = [span for span in member.spans if overlaps(span, start, until)]
+        marks = [mark for mark in member.marks if start - _LEAD <= mark.at <= until and not mark.routine]
+        steps = [mark for mark in marks if mark.outcome]
+        why, cause = _why(spans, marks, start, until)
+        first = run[0] is health[0]
+        if first and member.down_since:
+            start = member.down_since
+        elif end and not why and not steps:
+            starts = (first or states_ended.get(start) == "removed") and end - start < _LONGEST_QUIET_START
+            if starts or states[end] == "removed":
+                continue
+        unseen = any("health" in gap.tracks and overlaps(gap, start, until) for gap in chart.gaps)
+        if not why:
+            deleted = run[0].state in ("terminating", "missing")
+            why = "its Pod was deleted" if deleted else "its Pod was not Ready; the file does not say why"
+        seconds = max((until - start).total_seconds(), 0)
+        yield Outage(member.namespace, member.name, start, end, seconds, unseen, why, cause, steps)
+
+
+def _why(spans: list[Span], marks: list[Mark], start: datetime, until: datetime) -> tuple[str, Span | None]:
+    """The best account, never one of the remedy: what the controller did about it is not its cause."""
+
+    def lasted(span: Span) -> timedelta:
+        return (span.end or until) - span.start
+
+    if lost := next((span for span in spans if span.state == "lost"), None):
+        return f"its disk was lost: {lost.detail}", lost
+    troubles = (
+        span
+        for span in spans
+        if span.state in ("unschedulable", "gated") or (span.state == "down" and span.detail not in _STARTING)
+    )
+    trouble = max(troubles, key=lasted, default=None)
+    event = next((mark for mark in marks if mark.source == "event" and mark.reason not in _REMEDIES), None)
+    if trouble and (event is None or 2 * lasted(trouble) >= until - start):
+        lead = "its container waited" if trouble.state == "down" else trouble.state
+        return ": ".join(filter(None, (lead, trouble.gist))), trouble
+    going = next((span for span in spans if span.state == "deleting" and span.start <= start + _LEAD), None)
+    if going and not any(mark.reason == "delete-claim" for mark in marks):
+        return f"its claim was deleted: {going.detail}", going
+    return (f"{event.reason}: {event.message}" if event else ""), None
