@@ -7,8 +7,15 @@ from typing import Any, Literal
 
 import click
 from msgspec import Struct
+from msgspec.structs import replace
 
-from fleetlog.cli.options.cluster import cluster_options, connect, default_namespace, namespace_options
+from fleetlog.cli.options.cluster import (
+    cluster_options,
+    connect,
+    default_namespace,
+    namespace_name,
+    namespace_options,
+)
 from fleetlog.cli.options.files import files_option, reading
 from fleetlog.cli.options.times import TIME_HELP, parse_time
 from fleetlog.eventlog.capture.api import Api
@@ -31,6 +38,10 @@ class Where(Struct, frozen=True):
     kubeconfig: str | None = None
     context: str | None = None
 
+    def within(self, namespace: str) -> "Where":
+        """For NAMESPACE/NAME, which outranks -n and -A."""
+        return replace(self, namespace=namespace_name(namespace), all_namespaces=False)
+
 
 class Moment(Struct, frozen=True):
     state: State
@@ -41,6 +52,11 @@ class Moment(Struct, frozen=True):
     forbidden: tuple[str, ...] = ()  # Those of them that may not be listed.
     narrowed: dict[str, str] = {}  # Kinds that could be listed in one namespace only, and that namespace.
     api: Api | None = None
+    stale: tuple[str, ...] = ()  # Kinds that are in view, but whose feed was broken at this time.
+
+    @property
+    def scope(self) -> str:
+        return f"in namespace {self.namespace}" if self.namespace else "in view"
 
 
 def where_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -108,4 +124,5 @@ def _from_log(source: Source, at: str | None, kinds: Collection[str], namespace:
     missing = tuple(kind for kind in kinds if state.feeds[kind].heard_at is None)
     forbidden = tuple(kind for kind in missing if state.feeds[kind].broken_by == "forbidden")
     narrowed = {kind: scope for kind in kinds if (scope := state.feeds[kind].namespace)}
-    return Moment(state, now, "log", namespace, missing, forbidden, narrowed)
+    stale = tuple(kind for kind in kinds if kind not in missing and state.feeds[kind].broken_by)
+    return Moment(state, now, "log", namespace, missing, forbidden, narrowed, stale=stale)

@@ -1,4 +1,4 @@
-"""Results, on standard output: lines, tables and JSON."""
+"""Results, on standard output: lines, prose, tables and JSON."""
 
 import os
 import shutil
@@ -13,6 +13,17 @@ from fleetlog.cli.text import one_line, printable_json
 
 _GUTTER = "  "
 _NARROWEST_WRAP = 30
+_PROSE_WIDTH = 100
+_LONGEST_PROSE = 2000  # Characters. JSON output has all of a longer text.
+
+output_option = click.option(
+    "-o",
+    "--output",
+    type=click.Choice(["text", "json"]),
+    default="text",
+    show_default=True,
+    help="The form of the result.",
+)
 
 
 def print_json(value: object) -> None:
@@ -20,8 +31,25 @@ def print_json(value: object) -> None:
     click.echo(printable_json(encoded.decode(errors="replace")).encode())
 
 
+def print_styled(line: str) -> None:
+    """The line may have colours, so the caller makes any cluster text in it safe."""
+    encoding = sys.stdout.encoding
+    line = line.encode(encoding, "backslashreplace").decode(encoding)
+    click.echo(line, color=False if os.environ.get("NO_COLOR") else None)
+
+
 def print_line(text: str = "", *, bold: bool = False) -> None:
-    _echo(click.style(one_line(text), bold=True) if bold else one_line(text))
+    print_styled(click.style(one_line(text), bold=True) if bold else one_line(text))
+
+
+def print_wrapped(text: str, lead: str = "", *, bold: bool = False) -> None:
+    """Prose, to be read and pasted. `lead` begins the first line, and its width indents the others."""
+    text = one_line(text if len(text) <= _LONGEST_PROSE else f"{text[:_LONGEST_PROSE]} ...")
+    wrapper = textwrap.TextWrapper(
+        _PROSE_WIDTH, lead, " " * len(lead), break_long_words=False, break_on_hyphens=False
+    )
+    for line in wrapper.wrap(text):
+        print_line(line, bold=bold)
 
 
 def print_section(title: str, rows: Sequence[Sequence[object]]) -> None:
@@ -44,7 +72,7 @@ def print_table(rows: Sequence[Sequence[object]], colours: Mapping[str, str] | N
         ]
         if room >= _NARROWEST_WRAP:
             last = f"\n{' ' * indent}".join(textwrap.wrap(last, room, break_on_hyphens=False))
-        _echo(_GUTTER.join(("", *padded, last)).rstrip())
+        print_styled(_GUTTER.join(("", *padded, last)).rstrip())
 
 
 def counted(count: int, noun: str) -> str:
@@ -53,9 +81,3 @@ def counted(count: int, noun: str) -> str:
 
 def _paint(cell: str, colours: Mapping[str, str]) -> str:
     return click.style(cell, fg=colours[cell]) if cell in colours else cell
-
-
-def _echo(line: str) -> None:
-    encoding = sys.stdout.encoding
-    line = line.encode(encoding, "backslashreplace").decode(encoding)
-    click.echo(line, color=False if os.environ.get("NO_COLOR") else None)

@@ -7,8 +7,8 @@ import msgspec
 import yaml
 
 from fleetlog.cli.lookup import outcomes_of, records_at
-from fleetlog.cli.options.files import FileCommand, output_option, reading
-from fleetlog.cli.output import print_json, print_line, print_section, print_table
+from fleetlog.cli.options.files import FileCommand, reading
+from fleetlog.cli.output import output_option, print_json, print_line, print_section, print_table
 from fleetlog.cli.wording import summaries
 from fleetlog.cli.wording.decisions import print_evidence, verdict_rows
 from fleetlog.eventlog.actions import Announce, Confirm

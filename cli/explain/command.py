@@ -6,9 +6,8 @@ import click
 from msgspec import to_builtins
 
 from fleetlog.cli.explain.input import given_text
-from fleetlog.cli.explain.lines import print_wrapped
 from fleetlog.cli.explain.words import meaning_and_check, preemption_meaning
-from fleetlog.cli.output import counted, print_json, print_line
+from fleetlog.cli.output import counted, output_option, print_json, print_line, print_wrapped
 from fleetlog.cli.text import tell
 from fleetlog.eventlog.errors import FleetlogError
 from fleetlog.projections.diagnosis.messages.autoscalers import ScaleUp, read_scale_up
@@ -27,9 +26,7 @@ Understood = Tally | ScaleUp | Reading
 
 @click.command()
 @click.argument("message", nargs=-1)
-@click.option(
-    "-o", "--output", type=click.Choice(["text", "json"]), default="text", help="The form of the result."
-)
+@output_option
 def explain(message: tuple[str, ...], output: str) -> None:
     """Read a pasted scheduler, autoscaler, volume or image message. It needs no cluster.
 
@@ -111,7 +108,7 @@ def _print_tally(tally: Tally) -> None:
     for (noise, meaning, check), clauses in alike.items():
         print_line()
         for clause in clauses:
-            print_wrapped(clause.text if clause.count is None else f"{clause.count} {clause.text}", "  ")
+            print_wrapped(str(clause), "  ")
         caveat = " Likely noise, unless the Pod was meant for these nodes." if noise else ""
         print_wrapped(meaning + caveat, "    ")
         print_line(f"    Check: {check}")

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from fleetlog.cli.export.disclosure import Disclosure
-from fleetlog.cli.options.cluster import valid_namespace
+from fleetlog.cli.options.cluster import optional_namespace
 from fleetlog.cli.options.files import FileCommand, reading
 from fleetlog.cli.options.times import TIME_HELP, parse_time
 from fleetlog.cli.output import counted
@@ -24,7 +24,7 @@ from fleetlog.reconciler.window import window
 @click.argument("out", type=click.Path(readable=False, allow_dash=True))
 @click.option("--since", metavar="TIME", help=f"Begin here, with the state at that time. {TIME_HELP}")
 @click.option("--until", metavar="TIME", help="End here.")
-@click.option("-n", "--namespace", metavar="NAME", callback=valid_namespace, help="Keep one namespace.")
+@click.option("-n", "--namespace", metavar="NAME", callback=optional_namespace, help="Keep one namespace.")
 @click.option("--fleet", metavar="NAME", help="Keep one fleet or StatefulSet: NAME or NAMESPACE/NAME.")
 @click.option("--force", is_flag=True, help="Replace OUT if it exists.")
 @click.option(

@@ -27,18 +27,23 @@ def namespace_options(command: Command) -> Command:
         "-n",
         "--namespace",
         metavar="NAME",
-        callback=valid_namespace,
+        callback=optional_namespace,
         help="The namespace. By default the context's own, or all of a file's.",
     )
     everywhere = click.option("-A", "--all-namespaces", is_flag=True, help="Every namespace.")
     return namespace(everywhere(command))
 
 
-def valid_namespace(_context: click.Context, _option: click.Parameter, name: str | None) -> str | None:
+def namespace_name(name: str) -> str:
     """It becomes part of a URL."""
-    if name and not re.fullmatch(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", name):
-        raise click.BadParameter("a namespace has up to 63 lower-case letters, digits and hyphens.")
-    return name or None
+    if not re.fullmatch(r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?", name):
+        raise click.BadParameter(f"{name[:64]!r} is no namespace. Use up to 63 of a-z, 0-9 and inner dashes.")
+    return name
+
+
+def optional_namespace(_context: click.Context, _option: click.Parameter, name: str | None) -> str | None:
+    """As for kubectl, an empty name is none."""
+    return namespace_name(name) if name else None
 
 
 def default_namespace(kubeconfig: str | None, context: str | None) -> str:

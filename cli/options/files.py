@@ -12,15 +12,6 @@ from fleetlog.eventlog.sources import Source, open_source
 # Whether it can be read is for `open_source` to say, with a next step.
 _FILE = click.Path(readable=False, allow_dash=True)
 
-output_option = click.option(
-    "-o",
-    "--output",
-    type=click.Choice(["text", "json"]),
-    default="text",
-    show_default=True,
-    help="The form of the result.",
-)
-
 files_option = click.option(
     "-f",
     "--file",

@@ -7,7 +7,7 @@ from datetime import timedelta
 import click
 
 from fleetlog.cli.options.cluster import cluster_options, connect, default_namespace, namespace_options
-from fleetlog.cli.options.durations import parse_duration
+from fleetlog.cli.options.durations import duration_at_least
 from fleetlog.cli.options.endpoints import OFF, endpoint_options, endpoints
 from fleetlog.cli.options.retention import retention_options
 from fleetlog.cli.output import counted
@@ -25,22 +25,12 @@ from fleetlog.reconciler.live.monitor import Monitor
 from fleetlog.reconciler.live.recorder import Recorder, check_reachable
 
 
-def _seconds(ctx: click.Context, param: click.Parameter, value: str | None) -> float | None:
-    if value is None:
-        return None
-    try:
-        seconds = parse_duration(value).total_seconds()
-    except ValueError as error:
-        raise click.BadParameter(f"{error}.") from error
-    if seconds < 1:
-        raise click.BadParameter(f"{value} is too short. Use 1s or more.")
-    return seconds
-
-
 @click.command()
 @click.argument("file", type=click.Path(readable=False))
 @namespace_options
-@click.option("--duration", metavar="DURATION", callback=_seconds, help="Stop after this long, such as 30m.")
+@click.option(
+    "--duration", metavar="DURATION", type=duration_at_least("1s"), help="Stop after this long, such as 30m."
+)
 @retention_options
 @cluster_options
 @endpoint_options(default_health=OFF)
@@ -48,7 +38,7 @@ def record(
     file: str,
     namespace: str | None,
     all_namespaces: bool,
-    duration: float | None,
+    duration: timedelta | None,
     retention_size: int,
     retention_age: timedelta,
     kubeconfig: str | None,
@@ -82,14 +72,16 @@ def record(
     tell(f"Next: fleetlog timeline {shlex.quote(file)}")
 
 
-def _run(recorder: Recorder, progress: Progress, records: Callable[[], int], duration: float | None) -> None:
+def _run(
+    recorder: Recorder, progress: Progress, records: Callable[[], int], duration: timedelta | None
+) -> None:
     began = SYSTEM_CLOCK.monotonic()
     try:
         for sightings in recorder.run():
             seconds = SYSTEM_CLOCK.monotonic() - began
             progress.saw(sightings)
             progress.count(records(), seconds)
-            if duration and seconds >= duration:
+            if duration and seconds >= duration.total_seconds():
                 recorder.stop()
     finally:
         progress.clear()

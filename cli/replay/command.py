@@ -8,9 +8,9 @@ import click
 import msgspec
 
 from fleetlog.cli.lookup import records_at
-from fleetlog.cli.options.files import FileCommand, output_option, reading
+from fleetlog.cli.options.files import FileCommand, reading
 from fleetlog.cli.options.times import TIME_HELP, parse_time
-from fleetlog.cli.output import counted, print_json, print_line, print_section, print_table
+from fleetlog.cli.output import counted, output_option, print_json, print_line, print_section, print_table
 from fleetlog.cli.replay.progress import progress
 from fleetlog.cli.replay.settings import parse_changes
 from fleetlog.cli.replay.shadow import assumptions, print_intents, print_what_if

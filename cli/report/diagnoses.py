@@ -8,7 +8,7 @@ from msgspec import Struct
 from fleetlog.eventlog.objects import Pod
 from fleetlog.eventlog.objects.kinds import KINDS
 from fleetlog.eventlog.sources import Source
-from fleetlog.projections.diagnosis.diagnose import Diagnoser
+from fleetlog.projections.diagnosis.diagnose import Diagnoser, is_pending
 from fleetlog.projections.diagnosis.verdict import Diagnosis
 from fleetlog.projections.state import State
 from fleetlog.projections.timeline.chart import Chart, Span
@@ -36,7 +36,7 @@ def findings(source: Source, chart: Chart) -> dict[tuple[str, str, int], Finding
     states = _states(source, [at for at, _, _ in pending])
     for (at, namespace, span), (state, diagnoser) in zip(pending, states, strict=True):
         pod = state.cluster.get(Pod, namespace, span.subject)
-        if pod and pod.metadata.uid == span.uid and pod.status.phase in ("", "Pending"):
+        if pod and pod.metadata.uid == span.uid and is_pending(pod):
             found[namespace, span.subject, span.position] = Finding(at, diagnoser.diagnose(pod))
     return found
 

@@ -1,14 +1,13 @@
 """`fleetlog run`: the controller."""
 
 import logging
-import re
 from collections.abc import Callable
 from datetime import timedelta
 
 import click
 
-from fleetlog.cli.options.cluster import Command, cluster_options, connect
-from fleetlog.cli.options.durations import parse_duration
+from fleetlog.cli.options.cluster import Command, cluster_options, connect, namespace_name
+from fleetlog.cli.options.durations import duration_at_least
 from fleetlog.cli.options.endpoints import endpoint_options, endpoints
 from fleetlog.cli.options.retention import retention_options
 from fleetlog.cli.run.logging import FORMATS, log_to_stderr
@@ -43,24 +42,8 @@ def _go_flag(name: str, help: str) -> Callable[[Command], Command]:
     )
 
 
-def _namespace(ctx: click.Context, param: click.Parameter, value: str) -> str:
-    if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", value):
-        raise click.BadParameter(f"{value!r} is no namespace. Use up to 63 of a-z, 0-9 and inner dashes.")
-    return value
-
-
 def _namespaces(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> list[str]:
-    return sorted({_namespace(ctx, param, value) for value in values})
-
-
-def _replacement_delay(ctx: click.Context, param: click.Parameter, value: str) -> timedelta:
-    try:
-        delay = parse_duration(value)
-    except ValueError as error:
-        raise click.BadParameter(f"{error}.") from error
-    if delay < timedelta(minutes=1):
-        raise click.BadParameter(f"{value} is too short. Use 1m or more.")
-    return delay
+    return sorted(set(map(namespace_name, values)))
 
 
 def _time_scale(ctx: click.Context, param: click.Parameter, value: float) -> float:
@@ -77,7 +60,7 @@ def _time_scale(ctx: click.Context, param: click.Parameter, value: float) -> flo
     "--operator-namespace",
     metavar="NAME",
     default=_DEFAULTS.operator_namespace,
-    callback=_namespace,
+    type=namespace_name,
     help="Holds the Lease. Fleets admit traffic from the controller's Pods there.",
 )
 @click.option(
@@ -95,7 +78,7 @@ def _time_scale(ctx: click.Context, param: click.Parameter, value: float) -> flo
     "--member-replacement-delay",
     metavar="DURATION",
     default="10m",
-    callback=_replacement_delay,
+    type=duration_at_least("1m"),
     help="How long one member is down before its disk is replaced. At least 1m.",
 )
 @click.option(

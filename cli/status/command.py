@@ -5,12 +5,10 @@ import textwrap
 from collections.abc import Iterator
 
 import click
-from msgspec.structs import replace
 
 from fleetlog.cli.moment import Moment, Where, load_moment, where_options
-from fleetlog.cli.options.cluster import valid_namespace
-from fleetlog.cli.options.files import output_option
-from fleetlog.cli.output import print_json, print_line
+from fleetlog.cli.options.cluster import namespace_name
+from fleetlog.cli.output import output_option, print_json, print_line
 from fleetlog.cli.status.kubectl import Kubectl
 from fleetlog.cli.status.lease import lease_warning
 from fleetlog.cli.status.report import report_on
@@ -38,7 +36,7 @@ Subject = CelldFleet | StatefulSet
     metavar="NAME",
     default=Settings().operator_namespace,
     show_default=True,
-    callback=valid_namespace,
+    type=namespace_name,
     help="Where the controller's Lease is.",
 )
 @output_option
@@ -49,8 +47,7 @@ def status(name: str | None, where: Where, operator_namespace: str, output: str)
     """
     prefix, _, bare = (name or "").rpartition("/")
     if prefix and prefix not in _PREFIXES:
-        namespace = valid_namespace(click.get_current_context(), click.Argument(["name"]), prefix)
-        where = replace(where, namespace=namespace, all_namespaces=False)
+        where = where.within(prefix)
     moment = load_moment(where, _KINDS, cluster_wide=False)
     warnings = list(_blind_spots(moment))
     if moment.api and any(fleet.status.replacement for fleet in moment.state.cluster.all(CelldFleet)):
@@ -73,7 +70,7 @@ def status(name: str | None, where: Where, operator_namespace: str, output: str)
                 print_line()
             print_report(report, moment)
     if not reports:
-        tell(f"There is no fleet or StatefulSet {_scope(moment)}. {_widen(moment)}")
+        tell(f"There is no fleet or StatefulSet {moment.scope}. {_widen(moment)}")
     for warning in warnings:
         tell(textwrap.fill(one_line(f"Warning: {warning}"), WIDTH, break_on_hyphens=False))
 
@@ -84,7 +81,7 @@ def _subjects(moment: Moment) -> list[Subject]:
     found: list[Subject] = [*cluster.all(CelldFleet), *plain]
     if not found and "StatefulSet" in moment.forbidden:
         raise FleetlogError(
-            f"Listing {', '.join(moment.forbidden)} objects is forbidden {_scope(moment)}.",
+            f"Listing {', '.join(moment.forbidden)} objects is forbidden {moment.scope}.",
             "Choose another namespace with -n, or ask for the right to list them.",
         )
     wanted = [subject for subject in found if moment.namespace in (None, subject.metadata.namespace)]
@@ -98,13 +95,9 @@ def _select(subjects: list[Subject], name: str, moment: Moment) -> list[Subject]
     names = [subject.metadata.name for subject in subjects]
     offer = difflib.get_close_matches(name, names) or names[:_NAMES_OFFERED]
     raise FleetlogError(
-        f"No fleet or StatefulSet {_scope(moment)} is called {name}.",
+        f"No fleet or StatefulSet {moment.scope} is called {name}.",
         f"Leave the name out, or choose from: {', '.join(offer)}" if offer else _widen(moment),
     )
-
-
-def _scope(moment: Moment) -> str:
-    return f"in namespace {moment.namespace}" if moment.namespace else "in view"
 
 
 def _widen(moment: Moment) -> str:
@@ -121,7 +114,5 @@ def _blind_spots(moment: Moment) -> Iterator[str]:
     # A cluster with no CRD has no fleets to miss.
     if absent := [kind for kind in moment.missing if kind not in (*moment.forbidden, "CelldFleet")]:
         yield f"Not in the input: {', '.join(absent)}. What they would tell is left out."
-    if moment.origin == "log":
-        feeds = moment.state.feeds
-        if broken := [kind for kind in _KINDS if kind not in moment.missing and feeds[kind].broken_by]:
-            yield f"Not being watched at this time, and so perhaps stale: {', '.join(broken)}."
+    if moment.stale:
+        yield f"Not being watched at this time, and so perhaps stale: {', '.join(moment.stale)}."

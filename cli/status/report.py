@@ -131,8 +131,9 @@ def _pod_as_member(pod: Pod, state: State, now: datetime) -> Member:
     timed, scratch = replace(pod, metadata=replace(pod.metadata, owner_references=owners)), Clocks()
     scratch.observe(None, timed, Entry(state.position, now, Observed(timed)), None)
     clocks, cluster = scratch.pods[pod.metadata.uid], state.cluster
-    claims = [source.claim_name for volume in pod.spec.volumes if (source := volume.persistent_volume_claim)]
-    disks = tuple(disk_of(pod.metadata.namespace, claim, cluster, state.vanished) for claim in claims)
+    disks = tuple(
+        disk_of(pod.metadata.namespace, claim, cluster, state.vanished) for claim in pod.claim_names
+    )
     return Member(
         pod.metadata.name, pod, health_of(pod, clocks), schedule_of(pod, clocks, cluster), disks, ()
     )

@@ -1,7 +1,6 @@
 """Bars over time, for the terminal. The shapes carry the meaning; colour only repeats it."""
 
 import locale
-import os
 import shutil
 import sys
 from collections.abc import Iterator
@@ -10,7 +9,7 @@ from itertools import groupby
 
 import click
 
-from fleetlog.cli.output import print_line
+from fleetlog.cli.output import print_line, print_styled
 from fleetlog.cli.text import one_line
 from fleetlog.cli.timeline.words import lanes, length, tone
 from fleetlog.projections.timeline.chart import Chart, Gap, History, Span, overlaps
@@ -55,15 +54,16 @@ class Bars:
             label = f"|{time.astimezone(UTC):{form}}"
             if self._column(time) + len(label) <= self._width:
                 line = line.ljust(self._column(time)) + label
-        _echo(" " * _MARGIN + line)
+        print_styled((" " * _MARGIN + line).rstrip())
 
     def print_member(self, member: History) -> None:
         print_line(member.name, bold=True)
         for label, spans in lanes(member):
-            _echo(f"  {_plain(label):{_LABEL_COLUMNS}.{_LABEL_COLUMNS}} {''.join(self._bar(spans))}")
+            bar = "".join(self._bar(spans))
+            print_styled(f"  {_plain(label):{_LABEL_COLUMNS}.{_LABEL_COLUMNS}} {bar}".rstrip())
         if steps := {self._column(mark.at) for mark in member.marks if mark.outcome}:
             cells = (self._paint("step") if column in steps else " " for column in range(max(steps) + 1))
-            _echo(f"  {'decisions':{_LABEL_COLUMNS}} {''.join(cells)}")
+            print_styled(f"  {'decisions':{_LABEL_COLUMNS}} {''.join(cells)}")
 
     def print_legend(self) -> None:
         line, room = "", 0
@@ -72,7 +72,7 @@ class Bars:
             if room < len(meaning) + 2:
                 line, room = f"{line.rstrip()}\n{' ' * _MARGIN}", self._width
             line, room = f"{line}{self._paint(look)} {meaning}   ", room - len(meaning) - 5
-        _echo(line.rstrip())
+        print_styled(line.rstrip())
 
     def _bar(self, spans: list[Span]) -> Iterator[str]:
         chart = self._chart
@@ -121,7 +121,3 @@ class Bars:
 def _plain(text: str) -> str:
     """One column for each character, whatever the cluster wrote."""
     return one_line(text).encode("ascii", "replace").decode()
-
-
-def _echo(line: str) -> None:
-    click.echo(line.rstrip(), color=False if os.environ.get("NO_COLOR") else None)

@@ -9,8 +9,8 @@ from pathlib import Path
 import click
 from msgspec.structs import asdict
 
-from fleetlog.cli.options.files import FileCommand, output_option, reading
-from fleetlog.cli.output import counted, print_json, print_line, print_section, print_table
+from fleetlog.cli.options.files import FileCommand, reading
+from fleetlog.cli.output import counted, output_option, print_json, print_line, print_section, print_table
 from fleetlog.cli.text import tell
 from fleetlog.cli.timeline.bars import Bars
 from fleetlog.cli.timeline.view import View, load_chart, selected, view_options, windowed

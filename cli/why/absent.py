@@ -3,23 +3,20 @@
 from difflib import get_close_matches
 
 from fleetlog.cli.moment import Moment
-from fleetlog.cli.why.target import Target, is_pending, names_of
+from fleetlog.cli.why.target import Target, names_of
 from fleetlog.eventlog.errors import FleetlogError
 from fleetlog.eventlog.objects import Event, Pod
+from fleetlog.projections.diagnosis.diagnose import is_pending
 from fleetlog.projections.diagnosis.recency import newest_first
 
 _OFFERED = 5
 
 
-def scope(namespace: str | None) -> str:
-    return f"in namespace {namespace}" if namespace else "in view"
-
-
 def not_found(target: Target, moment: Moment) -> FleetlogError:
     if not target.name:
-        return FleetlogError(f"No Pod {scope(target.namespace)} matches the selector.", _look_further(target))
+        return FleetlogError(f"No Pod {moment.scope} matches the selector.", _look_further(target))
     subject = "is called" if target.is_one_pod else f"belongs to {target.kind}"
-    cause = f"No Pod {scope(target.namespace)} {subject} {target.name}"
+    cause = f"No Pod {moment.scope} {subject} {target.name}"
     cause += " and matches the selector." if target.selector else "."
     if refusal := _creation_failure(target, moment):
         return FleetlogError(f"{cause} Its Pods cannot be created: {refusal}", "Remove that obstacle first.")

@@ -5,21 +5,18 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
-from fleetlog.cli.explain.lines import print_wrapped
 from fleetlog.cli.moment import Moment, Where, load_moment, where_options
-from fleetlog.cli.options.cluster import valid_namespace
-from fleetlog.cli.options.files import output_option
-from fleetlog.cli.output import counted, print_json, print_line
-from fleetlog.cli.why.absent import not_found, scope
+from fleetlog.cli.output import counted, output_option, print_json, print_line, print_wrapped
+from fleetlog.cli.why.absent import not_found
 from fleetlog.cli.why.past import Spell, longest_spells
 from fleetlog.cli.why.rights import cluster_role, dump_command
-from fleetlog.cli.why.target import Target, is_pending, parse_target
+from fleetlog.cli.why.target import Target, parse_target
 from fleetlog.cli.why.text import grouped, print_group
 from fleetlog.eventlog.dumps import collector_paused
 from fleetlog.eventlog.errors import FleetlogError
 from fleetlog.eventlog.objects import Pod
 from fleetlog.eventlog.sources import open_source
-from fleetlog.projections.diagnosis.diagnose import Diagnoser
+from fleetlog.projections.diagnosis.diagnose import Diagnoser, is_pending
 from fleetlog.projections.diagnosis.verdict import Diagnosis
 from fleetlog.projections.times import rfc3339
 
@@ -43,8 +40,7 @@ def why(pod: tuple[str, ...], selector: str, nodes: bool, where: Where, output: 
     """
     target = parse_target(pod, selector)
     if target.namespace:
-        namespace = valid_namespace(click.get_current_context(), click.Argument(["pod"]), target.namespace)
-        where = replace(where, namespace=namespace, all_namespaces=False)
+        where = where.within(target.namespace)
     with collector_paused():
         moment = load_moment(where, _KINDS)
         _require_pods(moment)
@@ -60,7 +56,7 @@ def why(pod: tuple[str, ...], selector: str, nodes: bool, where: Where, output: 
         diagnoses = [diagnoser.diagnose(found) for found in (pods if target.is_one_pod else pending)]
     if output == "json":
         groups = [[diagnosis.pod for diagnosis in group] for group in grouped(diagnoses)]
-        view = {"forbidden": moment.forbidden, "cluster_role": _missing_role(moment), "stale": _stale(moment)}
+        view = {"forbidden": moment.forbidden, "cluster_role": _missing_role(moment), "stale": moment.stale}
         print_json({"at": moment.now, "pods": diagnoses, "groups": groups, "earlier": earlier, **view})
         return
     _print_diagnoses(diagnoses, target, moment, nodes=nodes)
@@ -71,7 +67,7 @@ def why(pod: tuple[str, ...], selector: str, nodes: bool, where: Where, output: 
 def _require_pods(moment: Moment) -> None:
     if "Pod" in moment.forbidden:
         raise FleetlogError(
-            f"Listing Pods is forbidden {scope(moment.namespace)}.",
+            f"Listing Pods is forbidden {moment.scope}.",
             f"Choose another namespace with -n, or ask for this role:\n{_missing_role(moment)}",
         )
     if "Pod" in moment.missing and moment.origin == "dump":
@@ -96,7 +92,7 @@ def _print_diagnoses(diagnoses: list[Diagnosis], target: Target, moment: Moment,
     if not groups:
         subject = f"of {target.kind} {target.name} " if target.name else ""
         subject = f"called {target.name} " if target.is_one_pod else subject
-        print_line(f"No Pod {subject}{scope(target.namespace)} is Pending.")
+        print_line(f"No Pod {subject}{moment.scope} is Pending.")
     if len(groups) > 1:
         print_line(f"{counted(len(diagnoses), 'Pod')}, in {len(groups)} groups by cause.")
     for group in groups:
@@ -117,15 +113,14 @@ def _print_spells(spells: list[Spell]) -> None:
 def _print_blind_spots(diagnoses: list[Diagnosis], moment: Moment) -> None:
     hidden = {kind: what for diagnosis in diagnoses for kind, what in diagnosis.hidden.items()}
     role = _missing_role(moment) if hidden or (moment.narrowed and not moment.namespace) else None
-    stale = _stale(moment)
-    if hidden or role or stale:
+    if hidden or role or moment.stale:
         print_line()
     for kind, what in sorted(hidden.items()):
         state = "forbidden" if kind in moment.forbidden else "not in the input"
         state = "forbidden in other namespaces" if kind in moment.narrowed else state
         print_wrapped(f"{kind} objects are {state}, which hides {what}.")
-    if stale:
-        print_wrapped(f"Not being watched at this time, and so perhaps stale: {', '.join(stale)}.")
+    if moment.stale:
+        print_wrapped(f"Not being watched at this time, and so perhaps stale: {', '.join(moment.stale)}.")
     if hidden and moment.origin == "dump":
         print_line(f"If there are any, add them with another -f: {dump_command(sorted(hidden))}")
     if role:
@@ -139,8 +134,3 @@ def _print_blind_spots(diagnoses: list[Diagnosis], moment: Moment) -> None:
 def _missing_role(moment: Moment) -> str | None:
     denied = [*moment.forbidden, *moment.narrowed]
     return cluster_role(denied) if denied else None
-
-
-def _stale(moment: Moment) -> list[str]:
-    feeds = moment.state.feeds
-    return [kind for kind in _KINDS if kind not in moment.missing and feeds[kind].broken_by]

@@ -3,8 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from fleetlog.cli.explain.lines import print_wrapped
-from fleetlog.cli.output import counted, print_line
+from fleetlog.cli.output import counted, print_line, print_wrapped
 from fleetlog.projections.diagnosis.verdict import NodeVerdict
 from fleetlog.projections.diagnosis.words import listed
 

@@ -80,7 +80,3 @@ def names_of(pod: Pod) -> list[tuple[str, str]]:
     if metadata.fleet_uid:
         names.append(("celldfleet", names[-1][1]))
     return names
-
-
-def is_pending(pod: Pod) -> bool:
-    return pod.status.phase in ("", "Pending")

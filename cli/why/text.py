@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterable
 from datetime import datetime
 
-from fleetlog.cli.explain.lines import print_wrapped
-from fleetlog.cli.output import print_line
+from fleetlog.cli.output import print_line, print_wrapped
 from fleetlog.cli.why.nodes import print_nodes
 from fleetlog.projections.diagnosis.verdict import Diagnosis
 from fleetlog.projections.diagnosis.words import listed, sentence

@@ -13,17 +13,21 @@ from fleetlog.projections.cluster import Cluster
 from fleetlog.projections.diagnosis.blind_spots import needed_kinds, not_evaluated, unseen_kinds
 from fleetlog.projections.diagnosis.fresh_disk import fresh_disk_fits
 from fleetlog.projections.diagnosis.messages.tally import Tally, parse_tally
-from fleetlog.projections.diagnosis.model.mounts import mounts_of
+from fleetlog.projections.diagnosis.model.mounts import claims_of, mounts_of
 from fleetlog.projections.diagnosis.model.world import World
 from fleetlog.projections.diagnosis.unscheduled import reasons as unscheduled
 from fleetlog.projections.diagnosis.unscheduled.placement import Placement, for_replica, placement
-from fleetlog.projections.diagnosis.unscheduled.provisioning import claims_of, provisioning_causes
+from fleetlog.projections.diagnosis.unscheduled.provisioning import provisioning_causes
 from fleetlog.projections.diagnosis.unscheduled.queueing import with_prerequisite
 from fleetlog.projections.diagnosis.unscheduled.scheduler_message import scheduler_message
 from fleetlog.projections.diagnosis.unscheduled.signature import Signatures
 from fleetlog.projections.diagnosis.unstarted.causes import unstarted_causes
 from fleetlog.projections.diagnosis.verdict import Diagnosis
 from fleetlog.projections.diagnosis.waiting import outlook, unstarted_outlook, with_healing
+
+
+def is_pending(pod: Pod) -> bool:
+    return pod.status.phase in ("", "Pending")
 
 
 class Diagnoser:
@@ -51,7 +55,7 @@ class Diagnoser:
     def _diagnosis(self, pod: Pod) -> Diagnosis:
         name = pod.metadata.name
         full_name = f"{pod.metadata.namespace}/{name}"
-        if pod.status.phase not in ("", "Pending"):
+        if not is_pending(pod):
             return Diagnosis(full_name, "started", f"{name} is not Pending: its phase is {pod.status.phase}.")
         hidden = {
             kind: text for kind, text in needed_kinds(pod, self._world).items() if kind in self._missing
@@ -80,7 +84,7 @@ class Diagnoser:
 
     def _unstarted(self, pod: Pod, begun: Diagnosis) -> Diagnosis:
         causes = tuple(unstarted_causes(pod, self._cluster, self._events_of(pod)))
-        why = unscheduled.headline_of(causes[0]) if causes else "nothing in view is holding it up"
+        why = causes[0].headline if causes else "nothing in view is holding it up"
         summary = f"{pod.metadata.name} is on node {pod.spec.node_name} but has not started: {why}."
         return replace(begun, summary=summary, causes=causes, waiting=unstarted_outlook(causes))
 

@@ -18,9 +18,9 @@ def fresh_disk_fits(pod: Pod, world: World, missing: Collection[str]) -> bool | 
     """None when unknown. False is sure, because it may keep a member down; so is True, for it costs data."""
     mounts = mounts_of(pod, world)
     disks = own_disks(mounts)
-    needed = {"Node", "Pod", "PersistentVolumeClaim", "StorageClass"} | needed_kinds(pod, world).keys() & {
-        "Namespace"
-    }
+    needed = {"Node", "Pod", "PersistentVolumeClaim", "StorageClass"}
+    if "Namespace" in needed_kinds(pod, world):
+        needed.add("Namespace")
     if not all(provisions(disk.storage_class) for disk in disks):
         needed.add("PersistentVolume")
     unseen = any(

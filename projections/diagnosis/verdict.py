@@ -32,6 +32,12 @@ class Cause(Struct, frozen=True):
     passes: bool | None = None
     """For a Pod that has a node: whether the cause clears by itself. None when that depends."""
 
+    @property
+    def headline(self) -> str:
+        """The summary's first sentence, as a clause."""
+        first = self.summary.partition(". ")[0].removesuffix(".")
+        return first[:1].lower() + first[1:] if first[1:2].islower() else first
+
 
 class Fix(Struct, frozen=True):
     """Changes that were tried on a copy of the cluster, where together they placed the Pod on `node`."""

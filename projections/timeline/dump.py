@@ -12,8 +12,9 @@ from fleetlog.projections.disk import Disk
 from fleetlog.projections.members import member_of
 from fleetlog.projections.state import State
 from fleetlog.projections.timeline.chart import Chart, History, Span
-from fleetlog.projections.timeline.fold import Timeline, claims_of, readings
+from fleetlog.projections.timeline.fold import Timeline
 from fleetlog.projections.timeline.marks import CLAIM
+from fleetlog.projections.timeline.readings import readings
 from fleetlog.projections.times import earliest
 
 
@@ -36,7 +37,7 @@ def _times(member: History) -> Iterator[datetime]:
 
 def _spans(state: State, pod: Pod, at: datetime) -> Iterator[Span]:
     metadata = pod.metadata
-    member = member_of(state, metadata.namespace, metadata.name, pod, dict.fromkeys(claims_of(pod)))
+    member = member_of(state, metadata.namespace, metadata.name, pod, dict.fromkeys(pod.claim_names))
     verdict = condition(pod.status.conditions, "PodScheduled")
     judged = verdict.last_transition_time if verdict else None
     placed = judged if pod.spec.node_name else None

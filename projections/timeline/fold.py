@@ -9,9 +9,8 @@ that it uses, and on the records about runs and feeds. Fed those alone, `Timelin
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from datetime import datetime
-from typing import Literal
 
 from msgspec import Struct
 
@@ -19,32 +18,14 @@ from fleetlog.eventlog import records
 from fleetlog.eventlog.objects import Event, PersistentVolume, Pod, Ref, StatefulSet
 from fleetlog.eventlog.records import Checkpoint, Deleted, Entry, Listed, Observed
 from fleetlog.projections.clocks import TOLERATED_SKEW
-from fleetlog.projections.disk import Disk
-from fleetlog.projections.members import Member, member_of
+from fleetlog.projections.members import member_of
 from fleetlog.projections.state import State
 from fleetlog.projections.timeline.chart import Chart, History, Span, Track, in_order
 from fleetlog.projections.timeline.gaps import Gaps
 from fleetlog.projections.timeline.marks import CLAIM, POD, Marks
+from fleetlog.projections.timeline.readings import Reading, readings
 
 _FEED_RECORDS = (records.Started, records.Interrupted, records.Alive, Listed, Checkpoint)
-
-
-class Reading(Struct, frozen=True):
-    """One track of a member, now."""
-
-    track: Track
-    subject: str
-    uid: str
-    state: str
-    detail: str = ""
-    node: str = ""
-    zone: str = ""
-    # The zone comes from a Node or a volume, which may be seen later than the change and go earlier.
-    borrowed: Literal["no", "found", "missing"] = "no"
-
-    def span(self, start: datetime, position: int) -> Span:
-        what = self.track, self.subject, self.uid, self.state
-        return Span(*what, start, None, self.detail, position, self.node, self.zone)
 
 
 class _Row(Struct):
@@ -123,7 +104,7 @@ class Timeline:
         if pod is None or owner is None or owner.kind != "StatefulSet":
             return
         row = self._rows.setdefault(ref, _Row(History(ref.namespace, owner.name, ref.name)))
-        row.claims = tuple(dict.fromkeys((*row.claims, *claims_of(pod))))
+        row.claims = tuple(dict.fromkeys((*row.claims, *pod.claim_names)))
         self._dependants[Ref(owner.kind, ref.namespace, owner.name)][ref] = row
         for claim in row.claims:
             self._dependants[Ref(CLAIM, ref.namespace, claim)][ref] = row
@@ -149,34 +130,6 @@ class Timeline:
             return not self.state.feeds["StatefulSet"].listed
         ordinal, first = history.name.rpartition("-")[2], workload.spec.ordinals.start
         return not re.fullmatch("[0-9]{1,10}", ordinal) or 0 <= int(ordinal) - first < workload.spec.replicas
-
-
-def claims_of(pod: Pod) -> Iterator[str]:
-    sources = (volume.persistent_volume_claim for volume in pod.spec.volumes)
-    return (source.claim_name for source in sources if source)
-
-
-def readings(member: Member) -> list[Reading]:
-    """Health, schedule, then each disk."""
-    name, health, schedule = member.name, member.health, member.schedule
-    uid = member.pod.metadata.uid if member.pod else ""
-    if schedule.node:
-        detail = f"node {schedule.node}" + (f" in zone {schedule.zone}" if schedule.zone else "")
-        borrowed: Literal["found", "missing"] = "found" if schedule.zone else "missing"
-        placed = Reading("schedule", name, uid, "scheduled", detail, schedule.node, schedule.zone, borrowed)
-    else:
-        placed = Reading("schedule", name, uid, schedule.state, schedule.refusal)
-    up = Reading("health", name, uid, health.state, ", ".join(health.waiting), schedule.node, schedule.zone)
-    return [up, placed, *map(_disk, member.disks)]
-
-
-def _disk(disk: Disk) -> Reading:
-    uid = disk.claim.metadata.uid if disk.claim else ""
-    if disk.volume is None or disk.state == "pending":
-        return Reading("disk", disk.name, uid, disk.state, disk.name)
-    borrowed: Literal["found", "missing"] = "found" if disk.volume_object else "missing"
-    detail = f"{disk.name}, {disk.volume}"
-    return Reading("disk", disk.name, uid, disk.state, detail, "", disk.volume.zone, borrowed)
 
 
 def _extend(row: _Row, reading: Reading, entry: Entry) -> None:

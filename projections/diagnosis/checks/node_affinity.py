@@ -11,6 +11,7 @@ from fleetlog.projections.diagnosis.checks.check import Check, Finding, Refusal,
 from fleetlog.projections.diagnosis.fixes.remedy import Cost, Remedy, plain, respecify
 from fleetlog.projections.diagnosis.model.selectors import (
     NODE_NAME,
+    REQUIRED,
     Requirements,
     equalities,
     labels_to_meet,
@@ -21,8 +22,6 @@ from fleetlog.projections.diagnosis.model.selectors import (
 from fleetlog.projections.diagnosis.model.world import World
 from fleetlog.projections.diagnosis.verdict import Change
 from fleetlog.projections.diagnosis.words import NAMED_AT_MOST, counted, distinct, listed
-
-_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
 # Labels in these domains state facts about a machine, so setting one by hand would be a lie.
 _FACTS = (
@@ -148,7 +147,7 @@ class NodeAffinity(Check):
                 for term in self._required.node_selector_terms
             ]
             kept = {"nodeSelectorTerms": terms} if terms and all(any(t.values()) for t in terms) else None
-            spec["affinity"] = {"nodeAffinity": {_REQUIRED: kept}}
+            spec["affinity"] = {"nodeAffinity": {REQUIRED: kept}}
         return spec
 
     def labels_for_new_node(self, like: Node) -> dict[str, str | None]:

@@ -6,12 +6,10 @@ from fleetlog.eventlog.objects import Node, Pod, Ref
 from fleetlog.projections.diagnosis.checks.check import Check, Finding, Refusal, Scope
 from fleetlog.projections.diagnosis.fixes.remedy import Cost, Remedy, respecify
 from fleetlog.projections.diagnosis.model.placed import Term
-from fleetlog.projections.diagnosis.model.selectors import HOSTNAME, labels_to_meet, spelled
+from fleetlog.projections.diagnosis.model.selectors import HOSTNAME, REQUIRED, labels_to_meet, spelled
 from fleetlog.projections.diagnosis.model.world import World
 from fleetlog.projections.diagnosis.verdict import Change
 from fleetlog.projections.diagnosis.words import NAMED_AT_MOST, distinct, listed, pod_name
-
-REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
 
 def spelled_term(term: Term) -> str:
@@ -88,12 +86,7 @@ class PodAffinity(Check):
             body = {"metadata": {"labels": labels}, "spec": {"nodeName": node.metadata.name}}
             text = f"start a Pod with {listed(map(spelled_term, self._terms))}"
             change = Change("create", Ref("Pod", namespace, "affinity-partner"), body)
-            yield Remedy(
-                "partner",
-                Cost.ADJUST,
-                text,
-                (change,),
-            )
+            yield Remedy("partner", Cost.ADJUST, text, (change,))
         spec = {"affinity": {"podAffinity": {REQUIRED: None}}}
         yield respecify(
             self.pod, "no-affinity", Cost.RELAX, "make the Pod affinity preferred, not required,", spec

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 
 from fleetlog.eventlog.objects import Node, Pod
 from fleetlog.projections.diagnosis.checks.check import Check, Finding, Refusal, Scope
-from fleetlog.projections.diagnosis.checks.pod_affinity import REQUIRED, spelled_term
+from fleetlog.projections.diagnosis.checks.pod_affinity import spelled_term
 from fleetlog.projections.diagnosis.fixes.remedy import Cost, Remedy, removals, respecify
 from fleetlog.projections.diagnosis.model.placed import Term
-from fleetlog.projections.diagnosis.model.selectors import spelled
+from fleetlog.projections.diagnosis.model.selectors import REQUIRED, spelled
 from fleetlog.projections.diagnosis.model.world import World
 from fleetlog.projections.diagnosis.words import NAMED_AT_MOST, distinct, listed, pod_name
 

@@ -18,18 +18,16 @@ from fleetlog.eventlog.objects.meta import Annotations, Metadata
 from fleetlog.eventlog.objects.pod import Resources
 from fleetlog.eventlog.objects.storage import ClaimSpec, Phase
 from fleetlog.projections.diagnosis.fixes.remedy import Cost, Remedy, plain
-from fleetlog.projections.diagnosis.model.mounts import DELAYED_BINDING, Mount, provisions
+from fleetlog.projections.diagnosis.model.mounts import DELAYED_BINDING, SHARED_MODES, Mount, provisions
 from fleetlog.projections.diagnosis.model.selectors import HOSTNAME, labels_to_meet, requirements_of
 from fleetlog.projections.diagnosis.model.world import World
 from fleetlog.projections.diagnosis.verdict import Change
 from fleetlog.projections.diagnosis.words import listed
 
-_SHARED_MODES = {"ReadWriteMany", "ReadOnlyMany"}
-
 
 def own_disks(mounts: Sequence[Mount]) -> list[Mount]:
     """Leaves out shared file systems, which nobody replaces for one Pod's sake."""
-    return [m for m in mounts if m.claim and _SHARED_MODES.isdisjoint(m.claim.spec.access_modes)]
+    return [m for m in mounts if m.claim and SHARED_MODES.isdisjoint(m.claim.spec.access_modes)]
 
 
 def fresh_disks(pod: Pod, mounts: Sequence[Mount], world: World) -> Remedy:

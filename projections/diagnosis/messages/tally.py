@@ -14,6 +14,9 @@ class Clause(Struct, frozen=True):
     text: str
     noise: bool = False
 
+    def __str__(self) -> str:
+        return self.text if self.count is None else f"{self.count} {self.text}"
+
     @property
     def known(self) -> bool:
         return self.code != "other" or bool(topic_of(self.text))

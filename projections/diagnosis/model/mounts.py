@@ -7,10 +7,12 @@ from msgspec.structs import replace
 
 from fleetlog.eventlog.objects import PersistentVolume, PersistentVolumeClaim, Pod, StorageClass
 from fleetlog.eventlog.objects.pod import Volume
+from fleetlog.projections.cluster import Cluster
 from fleetlog.projections.diagnosis.model.world import World
 
 NO_PROVISIONER = "kubernetes.io/no-provisioner"
 DELAYED_BINDING = "WaitForFirstConsumer"
+SHARED_MODES = frozenset({"ReadWriteMany", "ReadOnlyMany"})
 
 
 class Binding(Enum):
@@ -44,6 +46,12 @@ def claim_name(pod: Pod, volume: Volume) -> str | None:
     if volume.ephemeral is not None:
         return f"{pod.metadata.name}-{volume.name}"
     return volume.persistent_volume_claim.claim_name if volume.persistent_volume_claim else None
+
+
+def claims_of(pod: Pod, cluster: Cluster) -> list[PersistentVolumeClaim]:
+    names = dict.fromkeys(filter(None, (claim_name(pod, volume) for volume in pod.spec.volumes)))
+    claims = (cluster.get(PersistentVolumeClaim, pod.metadata.namespace, name) for name in names)
+    return list(filter(None, claims))
 
 
 def mounts_of(pod: Pod, world: World) -> list[Mount]:

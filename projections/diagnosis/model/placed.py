@@ -92,9 +92,8 @@ class Placed:
     def using_claim(self) -> dict[tuple[str, str], list[Pod]]:
         users = defaultdict(list)
         for pod in self.pods:
-            for volume in pod.spec.volumes:
-                if source := volume.persistent_volume_claim:
-                    users[pod.metadata.namespace, source.claim_name].append(pod)
+            for claim in pod.claim_names:
+                users[pod.metadata.namespace, claim].append(pod)
         return users
 
     @cached_property

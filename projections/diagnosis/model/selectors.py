@@ -8,6 +8,7 @@ from fleetlog.eventlog.objects.selectors import LabelSelector, NodeSelector, Req
 
 HOSTNAME = "kubernetes.io/hostname"
 NODE_NAME = "metadata.name"
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
 Requirements = tuple[Requirement, ...]
 """All must hold."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from fleetlog.eventlog.objects import CSINode, Event, PersistentVolumeClaim, Pod, Resource, StorageClass
 from fleetlog.projections.cluster import Cluster
 from fleetlog.projections.diagnosis.messages.event_wordings import read_event
-from fleetlog.projections.diagnosis.model.mounts import claim_name, provisions
+from fleetlog.projections.diagnosis.model.mounts import claims_of, provisions
 from fleetlog.projections.diagnosis.recency import newest_first
 from fleetlog.projections.diagnosis.verdict import Cause
 
@@ -17,12 +17,6 @@ def provisioning_causes(
     claims = claims_of(pod, cluster)
     unbound = (claim for claim in claims if not claim.spec.volume_name and not claim.metadata.deleting)
     return [cause for claim in unbound if (cause := _cause(claim, cluster, newest_first(events_of(claim))))]
-
-
-def claims_of(pod: Pod, cluster: Cluster) -> list[PersistentVolumeClaim]:
-    names = dict.fromkeys(filter(None, (claim_name(pod, volume) for volume in pod.spec.volumes)))
-    claims = (cluster.get(PersistentVolumeClaim, pod.metadata.namespace, name) for name in names)
-    return list(filter(None, claims))
 
 
 def _cause(claim: PersistentVolumeClaim, cluster: Cluster, events: list[Event]) -> Cause | None:

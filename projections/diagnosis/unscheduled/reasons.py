@@ -43,9 +43,7 @@ def reasons(evidence: Evidence) -> list[Reason]:
         return [queueing.preempting(pod, evidence.world)]
     codes = {known.cause.code for known in found}
     if "storage-class-missing" not in codes:
-        found += [
-            Reason(headline_of(cause), cause) for cause in evidence.provisioning if cause.code not in codes
-        ]
+        found += [Reason(cause.headline, cause) for cause in evidence.provisioning if cause.code not in codes]
     found += _stated_only(evidence, found)
     name = pod.spec.scheduler_name
     unknown_scheduler = name != DEFAULT_SCHEDULER and not evidence.world.has_placed_pods(name)
@@ -59,11 +57,6 @@ def reasons(evidence: Evidence) -> list[Reason]:
     if evidence.message:
         return [reason("other", Finding(f"the scheduler says: {evidence.message}", ()))]
     return [] if evidence.judged else [queueing.unattended(pod, evidence.age)]
-
-
-def headline_of(cause: Cause) -> str:
-    first = cause.summary.partition(". ")[0].removesuffix(".")
-    return first[:1].lower() + first[1:] if first[1:2].islower() else first
 
 
 def _is_preempting(evidence: Evidence) -> bool:
@@ -97,7 +90,7 @@ def _stated_only(evidence: Evidence, found: list[Reason]) -> list[Reason]:
     stated = []
     for code, clauses in scheduler_message.stated_causes(tally).items():
         if scheduler_message.family(code) not in accounted:
-            headline = f"the scheduler reports {listed(f'{scheduler_message.quoted(c)!r}' for c in clauses)}"
+            headline = f"the scheduler reports {listed(repr(str(clause)) for clause in clauses)}"
             detail = "the objects in view do not show this"
             finding = (
                 Finding("the cluster has no nodes", ())

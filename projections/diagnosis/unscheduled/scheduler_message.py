@@ -28,10 +28,6 @@ def family(code: str) -> str:
     return "untolerated-taint" if code in _TAINT_CODES else code
 
 
-def quoted(clause: Clause) -> str:
-    return clause.text if clause.count is None else f"{clause.count} {clause.text}"
-
-
 def stated_causes(tally: Tally) -> dict[str, list[Clause]]:
     by_code = defaultdict(list)
     for clause in tally.clauses:
@@ -41,7 +37,7 @@ def stated_causes(tally: Tally) -> dict[str, list[Clause]]:
 
 
 def stated_noise(tally: Tally) -> list[Noise]:
-    return [Noise(clause.code, quoted(clause)) for clause in tally.clauses if clause.noise]
+    return [Noise(clause.code, str(clause)) for clause in tally.clauses if clause.noise]
 
 
 def disagreement(
@@ -64,7 +60,7 @@ def disagreement(
         if changed
         else "its message may be out of date"
     )
-    return f'The objects in view give "{", ".join(map(quoted, ours))}"; {reason}.'
+    return f'The objects in view give "{", ".join(map(str, ours))}"; {reason}.'
 
 
 def _counts(clauses: Iterable[Clause]) -> dict[str, int]:

@@ -4,11 +4,9 @@ from collections.abc import Iterator
 
 from fleetlog.eventlog.objects import PersistentVolume, PersistentVolumeClaim, Pod, VolumeAttachment
 from fleetlog.projections.cluster import Cluster
-from fleetlog.projections.diagnosis.model.mounts import claim_name
-from fleetlog.projections.diagnosis.unscheduled.provisioning import claims_of
+from fleetlog.projections.diagnosis.model.mounts import SHARED_MODES, claim_name, claims_of
 from fleetlog.projections.diagnosis.verdict import Cause
 
-_SHARED_MODES = {"ReadWriteMany", "ReadOnlyMany"}
 _IF_DEAD = "If {0} is shut down for good, taint it node.kubernetes.io/out-of-service=nodeshutdown:NoExecute."
 
 
@@ -18,7 +16,7 @@ def held_disks(pod: Pod, cluster: Cluster, *, reported: bool) -> Iterator[Cause]
         volume = cluster.get(PersistentVolume, "", claim.spec.volume_name)
         modes = volume.spec.access_modes if volume else claim.spec.access_modes
         attaches = reported or volume is None or volume.spec.csi or volume.spec.aws_elastic_block_store
-        exclusive = claim.spec.volume_name and attaches and _SHARED_MODES.isdisjoint(modes)
+        exclusive = claim.spec.volume_name and attaches and SHARED_MODES.isdisjoint(modes)
         if exclusive and (cause := _holder(pod, claim, cluster)):
             yield cause
 

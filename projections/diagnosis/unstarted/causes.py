@@ -11,6 +11,7 @@ from fleetlog.eventlog.objects.meta import condition
 from fleetlog.eventlog.objects.pod import Container, ContainerStatus
 from fleetlog.projections.cluster import Cluster
 from fleetlog.projections.diagnosis.messages.event_wordings import Reading, read_event
+from fleetlog.projections.diagnosis.model.amounts import is_sidecar
 from fleetlog.projections.diagnosis.recency import newest_first
 from fleetlog.projections.diagnosis.unstarted.attachments import held_disks
 from fleetlog.projections.diagnosis.verdict import Cause
@@ -97,7 +98,7 @@ def _unfinished(pod: Pod, container: Container, status: ContainerStatus) -> Caus
     crashing = state.waiting is not None and state.waiting.reason == "CrashLoopBackOff"
     if crashing or (state.terminated and state.terminated.exit_code):
         summary = f"Init container {name} fails. Restarts so far: {status.restart_count}."
-    elif state.running and container.restart_policy != "Always":
+    elif state.running and not is_sidecar(container):
         summary = f"Init container {name} is still running. The other containers wait for it to finish."
     else:
         return None
