@@ -59,7 +59,7 @@ class Bars:
     def print_member(self, member: History) -> None:
         print_line(member.name, bold=True)
         for label, spans in lanes(member):
-            bar = "".join(self._bar(spans))
+            bar = "".join(self._bar(member.namespace, spans))
             print_styled(f"  {_plain(label):{_LABEL_COLUMNS}.{_LABEL_COLUMNS}} {bar}".rstrip())
         if steps := {self._column(mark.at) for mark in member.marks if mark.outcome}:
             cells = (self._paint("step") if column in steps else " " for column in range(max(steps) + 1))
@@ -74,10 +74,10 @@ class Bars:
             line, room = f"{line}{self._paint(look)} {meaning}   ", room - len(meaning) - 5
         print_styled(line.rstrip())
 
-    def _bar(self, spans: list[Span]) -> Iterator[str]:
+    def _bar(self, namespace: str, spans: list[Span]) -> Iterator[str]:
         chart = self._chart
         cells: list[tuple[str, str]] = [("", "")] * self._width
-        gaps = [gap for gap in chart.gaps if spans and spans[0].track in gap.tracks]
+        gaps = [gap for gap in chart.gaps if spans and gap.hides(namespace, spans[0].track)]
         intervals: list[Span | Gap] = [*spans, *gaps]
         for interval in intervals:
             if not overlaps(interval, chart.start, chart.end):

@@ -120,7 +120,7 @@ def _follow(file: str, folded: Timeline, chart: Chart, view: View, everything: b
 
 def _identity(row: Row) -> tuple[object, ...]:
     """What stays the same about a row as later records fill it in."""
-    return row.position, row.kind, (row.namespace, row.span.subject) if row.span else None
+    return row.position, row.kind, row.namespace, row.span.subject if row.span else None
 
 
 def _padded(cells: tuple[object, ...]) -> tuple[object, ...]:

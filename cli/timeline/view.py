@@ -94,7 +94,10 @@ def _stem(name: str) -> str:
 
 
 def selected(chart: Chart, view: View) -> Chart:
-    return replace(chart, members=_chosen(chart.members, view), fleets=_chosen(chart.fleets, view))
+    members = _chosen(chart.members, view)
+    namespaces = {"", *(member.namespace for member in members)}
+    gaps = [gap for gap in chart.gaps if gap.namespace in namespaces]
+    return replace(chart, members=members, fleets=_chosen(chart.fleets, view), gaps=gaps)
 
 
 def _chosen(histories: list[History], view: View) -> list[History]:

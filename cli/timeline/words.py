@@ -101,12 +101,12 @@ def rows(chart: Chart) -> list[Row]:
             routine = mark.routine or mark.message.rstrip(". ") in refusals
             what = mark.source, mark.reason, mark_text(mark)
             found.append(Row(mark.at, mark.position, history.namespace, history.name, *what, routine))
-    for position, group in groupby(chart.gaps, key=lambda gap: gap.position):
+    for (position, namespace), group in groupby(chart.gaps, key=lambda gap: (gap.position, gap.namespace)):
         first, *others = group
         tracks = ", ".join(track for gap in (first, *others) for track in gap.tracks)
         lasted = f"for {length((first.end - first.start).total_seconds())}" if first.end else "from here on"
         detail = f"{tracks} {lasted} ({first.cause})"
-        found.append(Row(first.start, position, "", "", "gap", "not observed", detail, False))
+        found.append(Row(first.start, position, namespace, "", "gap", "not observed", detail, False))
     return sorted(found, key=lambda row: (row.at, row.position))
 
 

@@ -51,7 +51,7 @@ class History(Struct):
         return [span for span in self.spans if span.track == track]
 
 
-class Gap(Struct):
+class Gap(Struct, omit_defaults=True):
     """Time in which changes went unseen. A span that crosses it says only what was last known."""
 
     tracks: tuple[Track, ...]
@@ -59,6 +59,10 @@ class Gap(Struct):
     end: datetime | None
     cause: str
     position: int
+    namespace: str = ""  # If set, only this one went unseen.
+
+    def hides(self, namespace: str, track: Track) -> bool:
+        return track in self.tracks and self.namespace in ("", namespace)
 
 
 class Chart(Struct, frozen=True):

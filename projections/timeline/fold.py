@@ -70,6 +70,8 @@ class Timeline:
                 self._marks.outcome(acted)
             case Checkpoint() if previous is None:
                 self._begin_from_checkpoint(entry)
+        if isinstance(entry.record, Listed | Checkpoint):
+            self._gaps.follow_scope(self.state.feeds, entry, {pod.namespace for pod in self._rows})
 
     def histories(self) -> list[History]:
         for pod, row in self._rows.items():

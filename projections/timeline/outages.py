@@ -54,7 +54,9 @@ def _of_member(member: History, chart: Chart) -> Iterator[Outage]:
             starts = (first or states_ended.get(start) == "removed") and end - start < _LONGEST_QUIET_START
             if starts or states[end] == "removed":
                 continue
-        unseen = any("health" in gap.tracks and overlaps(gap, start, until) for gap in chart.gaps)
+        unseen = any(
+            gap.hides(member.namespace, "health") and overlaps(gap, start, until) for gap in chart.gaps
+        )
         if not why:
             deleted = run[0].state in ("terminating", "missing")
             why = "its Pod was deleted" if deleted else "its Pod was not Ready; the file does not say why"

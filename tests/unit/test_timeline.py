@@ -29,11 +29,21 @@ def seen(kind, name, uid, namespace="shop", owners=(), source="read", **fields):
     return Observed(msgspec.convert({"kind": kind, "metadata": metadata, **fields}, Object), source)
 
 
-def pod(name="db-0", uid="p1", node="n1", ready=True, owner="StatefulSet", claims=("data",), since=None):
+def pod(
+    name="db-0",
+    uid="p1",
+    node="n1",
+    ready=True,
+    owner="StatefulSet",
+    claims=("data",),
+    since=None,
+    namespace="shop",
+):
     return seen(
         "Pod",
         name,
         uid,
+        namespace,
         owners=[{"kind": owner, "name": name.rpartition("-")[0], "uid": "s", "controller": True}],
         spec={
             "nodeName": node,
@@ -164,6 +174,10 @@ def test_begins_from_a_leading_checkpoint():
 RUN = (Started("0", 1, {}), Listed("Pod", "1"), Listed(CLAIM, "1"))
 
 
+def run_in(namespace):
+    return [RUN[0], Listed("Pod", "1", namespace), Listed(CLAIM, "1", namespace)]
+
+
 def minute(count):
     return START + timedelta(minutes=count)
 
@@ -249,3 +263,18 @@ def test_the_remedy_is_not_given_as_the_cause():
     down = [pod(ready=False), Observed(warning, "read")]
     [outage] = outages(chart([claim(), pod()], down, [], [Observed(going, "read")], [pod()]))
     assert outage.why == "its Pod was not Ready; the file does not say why"
+
+
+def test_a_namespace_has_a_gap_of_its_own_while_a_run_watches_only_others():
+    found = chart([*RUN, pod()], run_in("other"), [Alive("Pod", "2")], run_in("other,shop"))
+    own = [(gap.namespace, gap.tracks, gap.start, gap.end) for gap in found.gaps if gap.namespace]
+    assert own == [
+        ("shop", ("health", "schedule"), minute(1), minute(3)),
+        ("shop", ("disk",), minute(1), minute(3)),
+    ]
+
+
+def test_a_namespace_that_a_run_adds_has_no_gap_of_its_own():
+    started, pods, claims = run_in("shop")
+    found = chart(run_in("other"), [started, pod(), claims, pods])
+    assert {gap.cause for gap in found.gaps} == {"between runs"}

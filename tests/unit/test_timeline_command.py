@@ -7,10 +7,11 @@ from pathlib import Path
 import pytest
 
 from fleetlog.eventlog.recording import write_recording
+from fleetlog.eventlog.records import Tick
 from fleetlog.eventlog.store import LogWriter
 from tests.unit.test_cli import FLEETLOG, fleetlog
 from tests.unit.test_recordings import STRANDED, as_json
-from tests.unit.test_timeline import RUN, by_minute, claim, event, gone, pod
+from tests.unit.test_timeline import RUN, by_minute, claim, event, gone, pod, run_in
 
 DUMP = Path(__file__).parents[1] / "corpus/pending/fleet-disk-in-zone-with-its-share/cluster.json"
 
@@ -55,6 +56,18 @@ def test_an_instant_of_trouble_is_drawn_and_so_is_a_gap(tmp_path):
     assert health.replace("█", "#").count("#") == 1
     assert "// not observed //" in health
     assert "health, schedule, disk for 2m (between runs)" in text
+
+
+def test_only_the_namespace_that_is_no_longer_watched_is_drawn_as_unobserved(tmp_path):
+    both = [*RUN, pod(uid="p2", namespace="other"), pod()]
+    file = recorded(tmp_path, both, run_in("other"), *[[]] * 20, [Tick()])
+    text = fleetlog("timeline", file, env={"COLUMNS": "120"}).stdout
+    assert ["not observed" in bar for bar in bars(text, "health")] == [False, True]
+    assert "health, schedule from here on (namespace shop is not watched)" in text
+    assert "not watched" not in fleetlog("timeline", file, "-n", "other").stdout
+    fleetlog("report", file, tmp_path / "page.html")
+    titles = (tmp_path / "page.html").read_text().count(': namespace shop is not watched"')
+    assert titles == 3  # One for each lane of its one member.
 
 
 def test_a_window_keeps_true_starts_and_knows_nothing_of_later(tmp_path):
