@@ -7,10 +7,11 @@ from msgspec.structs import replace
 from fleetlog.eventlog.objects import CelldFleet
 from fleetlog.eventlog.records import Decided
 from fleetlog.projections.state import State
-from fleetlog.reconciler.rules import confirmation, status
+from fleetlog.reconciler.rules import confirmation
 from fleetlog.reconciler.rules.backoff import held_back, retry_time
 from fleetlog.reconciler.rules.healing import handoff
 from fleetlog.reconciler.rules.lifecycle import next_step
+from fleetlog.reconciler.rules.status.publish import publish
 from fleetlog.reconciler.rules.step import Step
 from fleetlog.reconciler.rules.view import FleetView
 from fleetlog.reconciler.settings import Settings
@@ -57,7 +58,7 @@ def _cleared(view: FleetView, step: Step, now: datetime) -> Step:
 
 
 def _with_status(view: FleetView, step: Step, now: datetime) -> Step:
-    published = status.publish(view, step, now) if step.reason else ()
+    published = publish(view, step, now) if step.reason else ()
     # A status that cannot be written holds up nothing else.
     if published and (retry := retry_time(view.account, published[0], now)):
         return step.waking(retry)

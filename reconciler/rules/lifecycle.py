@@ -1,23 +1,33 @@
 """The rules in order of priority. The first that has something to do or to report ends the pass."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from msgspec.structs import replace
 
 from fleetlog.eventlog.objects import Pod
-from fleetlog.reconciler.render.blueprint import Blueprint
+from fleetlog.reconciler.render.blueprint import Blueprint, blueprint
+from fleetlog.reconciler.render.options import RenderOptions
 from fleetlog.reconciler.render.validation import InvalidSpec
-from fleetlog.reconciler.rules import gates, provisioning
-from fleetlog.reconciler.rules.deletion import delete_fleet
+from fleetlog.reconciler.rules.deletion.delete_fleet import delete_fleet
+from fleetlog.reconciler.rules.gates.finalizer import finalizer
+from fleetlog.reconciler.rules.gates.network_isolation import isolation
+from fleetlog.reconciler.rules.gates.pause import paused
+from fleetlog.reconciler.rules.gates.pinned_runtime import pinned_runtime
+from fleetlog.reconciler.rules.gates.reservation import reservation
+from fleetlog.reconciler.rules.gates.service_account import service_account
+from fleetlog.reconciler.rules.gates.storage_class import storage_class
+from fleetlog.reconciler.rules.gates.unsupported_feature import unsupported
 from fleetlog.reconciler.rules.healing import handoff
 from fleetlog.reconciler.rules.healing.force_delete import force_delete
+from fleetlog.reconciler.rules.provisioning.create_workload import create_workload
+from fleetlog.reconciler.rules.provisioning.rolling_update import repair_workload
+from fleetlog.reconciler.rules.provisioning.support_objects import support_objects
 from fleetlog.reconciler.rules.running import run
+from fleetlog.reconciler.rules.status.progress_message import still_showing_progress
 from fleetlog.reconciler.rules.step import Step, blocked
 from fleetlog.reconciler.rules.view import FleetView
 from fleetlog.reconciler.settings import Settings
-
-_PROGRESS_SHOWN_FOR = timedelta(seconds=5)
 
 
 def next_step(view: FleetView, now: datetime, settings: Settings) -> Step:
@@ -30,11 +40,11 @@ def steps(view: FleetView, now: datetime, settings: Settings) -> Iterator[Step]:
         yield _resume_handoff(view, marked[0], now)
     elif view.ending:
         yield delete_fleet(view, now, settings)
-    elif untouched := gates.unsupported(view):
+    elif untouched := unsupported(view):
         yield untouched
     else:
         try:
-            wanted = provisioning.blueprint_of(view, settings)
+            wanted = _blueprint_of(view, settings)
         except InvalidSpec as error:
             yield blocked("InvalidConfiguration", str(error))
         else:
@@ -43,27 +53,27 @@ def steps(view: FleetView, now: datetime, settings: Settings) -> Iterator[Step]:
 
 def _upkeep(view: FleetView, wanted: Blueprint, now: datetime, settings: Settings) -> Iterator[Step]:
     spec = wanted.spec
-    yield from filter(None, (gates.finalizer(view), gates.paused(view), gates.isolation(settings)))
+    yield from filter(None, (finalizer(view), paused(view), isolation(settings)))
 
     stuck = force_delete(view.scope, now, settings) if view.scope and view.workload else Step("wait")
-    for stop in filter(None, (gates.service_account(view, spec), gates.storage_class(view, spec, settings))):
+    for stop in filter(None, (service_account(view, spec), storage_class(view, spec, settings))):
         # B4: neither stops H6. The status keeps naming what is missing, and the Event tells the rest.
         yield (
             replace(stuck, reason=stop.reason, message=stop.message)
             if stuck.actions
             else stop.waking(stuck.wake)
         )
-    if reserving := gates.reservation(view, spec):
+    if reserving := reservation(view, spec):
         yield reserving
-    support = provisioning.support_objects(view, wanted, now)
+    support = support_objects(view, wanted, now)
     if support.actions or support.reason:
         yield support
-    if unpinned := gates.pinned_runtime(spec):
+    if unpinned := pinned_runtime(spec):
         yield unpinned
     if view.workload is None:
-        yield provisioning.create_workload(view, wanted)
+        yield create_workload(view, wanted)
         return
-    drift = provisioning.repair_workload(view, view.workload, wanted, now)
+    drift = repair_workload(view, view.workload, wanted, now)
     if drift.actions:
         yield drift
     if stuck.actions:
@@ -71,24 +81,23 @@ def _upkeep(view: FleetView, wanted: Blueprint, now: datetime, settings: Setting
     step = run(view, view.workload, spec, now, settings)
     if step.reason not in ("LifecycleProgress", ""):
         step = step.noting(support.message, drift.message).waking(support.wake, drift.wake, stuck.wake)
-        step = _still_showing_progress(view, step, now)
+        step = still_showing_progress(view, step, now)
     yield step
 
 
 def _resume_handoff(view: FleetView, pod: Pod, now: datetime) -> Step:
     """Ahead of every gate, so that nothing can leave our finalizer on a Pod."""
-    if view.ending or view.fleet.paused or gates.unsupported(view):
+    if view.ending or view.fleet.paused or unsupported(view):
         return handoff.abandon(view.scope, pod, "the fleet is paused, being deleted or not supported")
     if view.scope is None or view.workload is None:
         return handoff.abandon(view.scope, pod, "the fleet has no StatefulSet of its own")
     return handoff.resume(view.scope, pod, now)
 
 
-def _still_showing_progress(view: FleetView, step: Step, now: datetime) -> Step:
-    """H9: a healing message stays long enough to be read."""
-    progress = view.account.progress
-    if progress is None or now >= progress.at + _PROGRESS_SHOWN_FOR:
-        return step
-    return replace(step, reason="LifecycleProgress", message=progress.message).waking(
-        progress.at + _PROGRESS_SHOWN_FOR
+def _blueprint_of(view: FleetView, settings: Settings) -> Blueprint:
+    options = RenderOptions(
+        operator_namespace=settings.operator_namespace,
+        local_test=settings.local_test,
+        local_rwop=settings.local_rwop,
     )
+    return blueprint(view.namespace, view.name, view.uid, view.fleet.spec, options)

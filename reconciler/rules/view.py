@@ -10,15 +10,16 @@ from fleetlog.eventlog.objects import (
     PersistentVolumeClaim,
     Pod,
     Ref,
-    Resource,
     StatefulSet,
     names,
 )
 from fleetlog.eventlog.objects.rendered import Workload
 from fleetlog.projections.members import member_set
 from fleetlog.projections.state import State
+from fleetlog.reconciler.render.pod_template import DATA_VOLUME
 from fleetlog.reconciler.render.reservation import reservation_name
 from fleetlog.reconciler.rules.healing.scope import Scope
+from fleetlog.reconciler.rules.ownership import manages, owns
 
 
 class FleetView:
@@ -39,19 +40,6 @@ class FleetView:
         stateful = self.persistent or fleet.spec_field("bucketWorkload") == "Ordered"
         self._workload_type: type[Workload] = StatefulSet if stateful else Deployment
 
-    def owns(self, obj: Resource) -> bool:
-        """C6: nothing else is ever adopted or changed."""
-        return obj.metadata.fleet_uid == self.uid and not obj.metadata.owner_references
-
-    def manages(self, obj: Resource) -> bool:
-        return self.owns(obj) and not obj.metadata.deleting
-
-    def why_not_managed(self, obj: Resource) -> str:
-        if obj.metadata.fleet_uid != self.uid:
-            return f"{obj.ref.kind} {obj.ref.name} lacks the label {names.FLEET_LABEL}={self.uid}"
-        problem = "has owner references" if obj.metadata.owner_references else "is being deleted"
-        return f"{obj.ref.kind} {obj.ref.name} {problem}"
-
     @property
     def workload_ref(self) -> Ref:
         return Ref(self._workload_type.__name__, self.namespace, self.name)
@@ -63,7 +51,7 @@ class FleetView:
 
     @property
     def workload(self) -> Workload | None:
-        return self.any_workload if self.any_workload and self.manages(self.any_workload) else None
+        return self.any_workload if self.any_workload and manages(self.uid, self.any_workload) else None
 
     @property
     def applied(self) -> int:
@@ -78,7 +66,7 @@ class FleetView:
         return self.cluster.labelled(PersistentVolumeClaim, self.namespace, self.uid)
 
     def claim_ref(self, ordinal: int) -> Ref:
-        return Ref("PersistentVolumeClaim", self.namespace, f"data-{self.name}-{ordinal}")
+        return Ref("PersistentVolumeClaim", self.namespace, f"{DATA_VOLUME}-{self.name}-{ordinal}")
 
     def claim_at(self, ordinal: int) -> PersistentVolumeClaim | None:
         return self.cluster.get(PersistentVolumeClaim, self.namespace, self.claim_ref(ordinal).name)
@@ -105,7 +93,7 @@ class FleetView:
     def scope(self) -> Scope | None:
         """What healing works on, if the workload is a StatefulSet of ours."""
         workload = self.any_workload
-        if not isinstance(workload, StatefulSet) or not self.owns(workload):
+        if not isinstance(workload, StatefulSet) or not owns(self.uid, workload):
             return None
         return Scope(
             self.fleet,

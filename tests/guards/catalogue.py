@@ -4,22 +4,31 @@ from functools import partial
 
 from tests.guards.guard import Edit, Guard
 
+delay_after_hold = partial(Edit, "reconciler/rules/healing/delay_after_hold.py")
+disk_not_at_fault = partial(Edit, "reconciler/rules/healing/disk_not_at_fault.py")
 down_member = partial(Edit, "reconciler/rules/healing/down_member.py")
 force_delete = partial(Edit, "reconciler/rules/healing/force_delete.py")
 futile = partial(Edit, "reconciler/rules/healing/futile.py")
 handoff = partial(Edit, "reconciler/rules/healing/handoff.py")
-holds = partial(Edit, "reconciler/rules/healing/holds.py")
+handoff_recheck = partial(Edit, "reconciler/rules/healing/handoff_recheck.py")
+hold_annotation = partial(Edit, "reconciler/rules/healing/hold_annotation.py")
 lost_volume = partial(Edit, "reconciler/rules/healing/lost_volume.py")
 marks = partial(Edit, "reconciler/rules/healing/marks.py")
 release_claim = partial(Edit, "reconciler/rules/healing/release_claim.py")
 scope = partial(Edit, "reconciler/rules/healing/scope.py")
+several_down = partial(Edit, "reconciler/rules/healing/several_down.py")
+wait_for_scheduler = partial(Edit, "reconciler/rules/healing/wait_for_scheduler.py")
 confirmation = partial(Edit, "reconciler/rules/confirmation.py")
 decide = partial(Edit, "reconciler/rules/decide.py")
-deletion = partial(Edit, "reconciler/rules/deletion.py")
+delete_fleet = partial(Edit, "reconciler/rules/deletion/delete_fleet.py")
+services_last = partial(Edit, "reconciler/rules/deletion/services_last.py")
+workload_then_disks = partial(Edit, "reconciler/rules/deletion/workload_then_disks.py")
+foreign_objects = partial(Edit, "reconciler/rules/foreign_objects.py")
 lifecycle = partial(Edit, "reconciler/rules/lifecycle.py")
-provisioning = partial(Edit, "reconciler/rules/provisioning.py")
-scaling = partial(Edit, "reconciler/rules/scaling.py")
-view = partial(Edit, "reconciler/rules/view.py")
+ownership = partial(Edit, "reconciler/rules/ownership.py")
+create_workload = partial(Edit, "reconciler/rules/provisioning/create_workload.py")
+grow = partial(Edit, "reconciler/rules/scaling/grow_kept_disks_first.py")
+shrink = partial(Edit, "reconciler/rules/scaling/shrink_by_one.py")
 controller = partial(Edit, "reconciler/controller.py")
 engine = partial(Edit, "reconciler/engine.py")
 executor = partial(Edit, "reconciler/live/executor.py")
@@ -49,27 +58,27 @@ _WHO_IS_REPLACED = [
         "healing/survivors_must_have_been_ready_for_five_minutes",
         down_member(" + settings.survivor_window", ""),
     ),
-    guard("H3-one-down", "healing/two_down_are_spared", down_member("len(down) > 1")),
+    guard("H3-one-down", "healing/two_down_are_spared", several_down("len(scope.set.down) > 1")),
     guard(
         "B1-only-disk",
         "healing/only_disk_is_spared",
-        down_member("if not others:", "if False:"),
+        down_member("only_disk(scope, member)"),
         down_member("in others if other.health.since]", "in others if other.health.since] or [since]"),
     ),
     guard(
         "H2-no-disk",
         "healing/old_claim_that_never_bound_is_spared",
-        down_member('patient.disk.state != "bound"'),
+        disk_not_at_fault('patient.disk.state != "bound"'),
     ),
     guard(
         "H2-image-or-configuration",
         "healing/image_or_configuration_wait_is_spared",
-        down_member("member.health.image_or_config_wait"),
+        disk_not_at_fault("patient.member.health.image_or_config_wait"),
     ),
     guard(
         "H2-new-disk",
         "healing/fresh_disk_is_not_replaced_again",
-        down_member("_disk_made_for(pod, patient, settings)"),
+        disk_not_at_fault("_disk_made_for(pod, patient, settings)"),
     ),
     guard(
         "H4-ready-member",
@@ -84,40 +93,54 @@ _WHO_IS_REPLACED = [
     guard(
         "H5-for-H1",
         "healing/fresh_disk_waits_for_the_statefulset",
-        down_member("scope.fresh_disk_wait(patient.member)"),
+        down_member("fresh_disk_wait(scope, patient.member)"),
     ),
     guard(
         "H5-for-H4",
         "healing/fresh_disk_waits_for_the_scheduler",
-        lost_volume("scope.fresh_disk_wait(member)"),
+        lost_volume("fresh_disk_wait(scope, member)"),
     ),
     guard(
         "H5-for-H7",
         "healing/claim_deleted_by_hand_waits_for_the_scheduler",
-        release_claim("scope.fresh_disk_wait(member)"),
+        release_claim("fresh_disk_wait(scope, member)"),
     ),
     guard(
-        "H5-observed", "healing/fresh_disk_waits_for_the_statefulset", scope("not self.set.workload.observed")
+        "H5-observed",
+        "healing/fresh_disk_waits_for_the_statefulset",
+        wait_for_scheduler("not scope.set.workload.observed"),
     ),
-    guard("H5-decided", "healing/fresh_disk_waits_for_the_scheduler", scope("not other.decided")),
-    guard("H5-growth-observed", "changes/growth_waits_for_the_statefulset", scaling("not workload.observed")),
-    guard("H5-growth-decided", "changes/growth_waits_for_the_scheduler", scaling("not member.decided")),
+    guard(
+        "H5-decided", "healing/fresh_disk_waits_for_the_scheduler", wait_for_scheduler("not other.decided")
+    ),
+    guard("H5-growth-observed", "changes/growth_waits_for_the_statefulset", grow("not workload.observed")),
+    guard("H5-growth-decided", "changes/growth_waits_for_the_scheduler", grow("not member.decided")),
     guard(
         "H6-margin", "healing/stuck_pod_is_force_deleted", force_delete(" + settings.force_delete_margin", "")
     ),
 ]
 
 _HOLDS_AND_CLOCKS = [
-    guard("pause", "holds/pause_stops_all_healing", lifecycle("gates.paused(view)", "None")),
+    guard("pause", "holds/pause_stops_all_healing", lifecycle("paused(view)", "None")),
     guard("B2-futile", "holds/futile_replacement_is_held_then_gets_a_full_delay", futile("verdict.futile")),
-    guard("B9-hold", "holds/hold_is_removed", holds("patient.claim.metadata.annotations.hold_until", "None")),
-    guard("B9-unreadable-hold", "holds/unreadable_hold", holds("text is not None and until is None")),
+    guard(
+        "B9-hold",
+        "holds/hold_is_removed",
+        hold_annotation("patient.claim.metadata.annotations.hold_until", "None"),
+    ),
+    guard(
+        "B9-unreadable-hold", "holds/unreadable_hold", hold_annotation("text is not None and until is None")
+    ),
     guard(
         "B10-new-delay",
         "holds/pause_gives_a_new_deadline",
-        down_member("max(down_since, hold.ends or down_since)", "down_since"),
+        delay_after_hold("max(down_since, hold_ends or down_since)", "down_since"),
     ),
-    guard("B10-after-a-hold-runs-out", "holds/hold_ends_by_itself", holds("latest(until, ", "latest(None, ")),
+    guard(
+        "B10-after-a-hold-runs-out",
+        "holds/hold_ends_by_itself",
+        delay_after_hold("latest(until, ", "latest(None, "),
+    ),
     guard("B3-stamp-too-early", "clocks/node_clock_is_behind", clocks("floor - stamp > TOLERATED_SKEW")),
     guard("B3-stamp-too-late", "clocks/node_clock_is_ahead", clocks("stamp - entry.at > TOLERATED_SKEW")),
     guard("B3-own-clock", "clocks/own_clock_steps_forward", state("self.clocks.restart(entry)", "pass")),
@@ -167,23 +190,27 @@ _HANDOFF = [
         "handoff/workload_deleted_midway",
         lifecycle(" or view.workload is None", ""),
     ),
-    guard("B12-others-ready", "handoff/resumed_with_another_member_down", handoff("not other.health.ready")),
+    guard(
+        "B12-others-ready",
+        "handoff/resumed_with_another_member_down",
+        handoff_recheck("not other.health.ready"),
+    ),
     guard(
         "B12-others-decided",
         "handoff/another_member_is_undecided_midway",
-        handoff("not m.decided"),
+        handoff_recheck("not m.decided"),
     ),
     guard(
         "B12-volume-still-lost",
         "handoff/missing_volume_returns",
-        handoff('if cause.rule == "H4":', "if False:"),
+        handoff_recheck('if cause.rule == "H4":', "if False:"),
     ),
     guard(
         "B12-still-not-held",
         "handoff/held_claim_is_kept_by_a_resumed_handoff",
         handoff("hold_on(scope, patient, now).by"),
     ),
-    guard("B12-only-disk", "handoff/last_disk_midway", handoff("if not others:", "if False:")),
+    guard("B12-only-disk", "handoff/last_disk_midway", handoff_recheck("only_disk(scope, patient.member)")),
 ]
 
 _OWNERSHIP_AND_REMOVAL = [
@@ -196,79 +223,83 @@ _OWNERSHIP_AND_REMOVAL = [
         "healing/relabelled_pod_is_left_alone",
         force_delete(" and scope.owns(pod)", ""),
     ),
-    guard("C6-label", "deletion/foreign_objects_survive", view("obj.metadata.fleet_uid == self.uid", "True")),
+    guard(
+        "C6-label",
+        "deletion/foreign_objects_survive",
+        ownership("obj.metadata.fleet_uid == fleet_uid", "True"),
+    ),
     guard(
         "C6-owner-references",
         "deletion/service_with_an_owner_survives",
-        view(" and not obj.metadata.owner_references", ""),
+        ownership(" and not obj.metadata.owner_references", ""),
     ),
     guard(
         "C6-foreign-claim",
         "changes/foreign_claim_blocks_growth",
-        provisioning("claim.metadata.fleet_uid != view.uid"),
+        foreign_objects("claim.metadata.fleet_uid != view.uid"),
     ),
     guard(
         "C5-foreign-workload",
         "deletion/foreign_workload_blocks_deletion",
-        deletion("not view.owns(workload)"),
+        workload_then_disks("not owns(view.uid, workload)"),
     ),
     guard(
         "B6-foreign-service",
         "deletion/foreign_objects_survive",
-        deletion(" and view.manages(known.object)", ""),
+        services_last(" and manages(view.uid, known.object)", ""),
     ),
     guard(
         "C5-denied-keeps-finalizer",
         "deletion/denied_delete_keeps_the_finalizer",
-        deletion("bool(namespace and namespace.metadata.deleting) and ", ""),
+        delete_fleet("bool(namespace and namespace.metadata.deleting) and ", ""),
     ),
     guard(
         "C5-no-disk-under-a-pod",
         "deletion/orphaned_pods_keep_their_disks",
-        deletion("_left_behind(view, now, settings) or ", ""),
+        workload_then_disks("_left_behind(view, now, settings) or ", ""),
     ),
     guard(
         "C5-pods-go-first",
         "deletion/silent_node_does_not_hold_deletion",
-        deletion("foreground=True", "foreground=False"),
+        workload_then_disks("foreground=True", "foreground=False"),
     ),
     guard(
         "C5-finalizer-removed-by-hand",
         "deletion/finalizer_removed_by_hand_keeps_everything",
-        deletion("names.FLEET_FINALIZER not in view.fleet.metadata.finalizers"),
+        delete_fleet("names.FLEET_FINALIZER not in view.fleet.metadata.finalizers"),
     ),
     guard(
         "B13-crd",
         "deletion/crd_deletion_spares_everything",
-        deletion("view.crd and view.crd.metadata.deleting"),
+        delete_fleet("crd_being_deleted(view)"),
     ),
     guard(
         "B13-crd-is-read",
         "deletion/crd_deletion_hidden_by_a_lagging_watch",
-        deletion("(_CRD, *_support_refs(view))", "tuple(_support_refs(view))"),
+        delete_fleet("(CRD, *support_refs(view))", "tuple(support_refs(view))"),
     ),
     guard(
-        "C2-rolled-out", "changes/scale_in_removes_one_member_at_a_time", scaling("not workload.rolled_out")
+        "C2-rolled-out", "changes/scale_in_removes_one_member_at_a_time", shrink("not workload.rolled_out")
     ),
     guard(
         "C2-nobody-down",
         "changes/scale_in_does_not_trust_a_lagging_status",
-        scaling("view.scope and view.scope.set.down"),
+        shrink("view.scope and view.scope.set.down"),
     ),
     guard(
         "C3-claims-retained",
         "changes/scale_in_never_runs_while_claims_would_be_deleted",
-        scaling('.get("whenScaled") == "Delete"', " is None"),
+        shrink('.get("whenScaled") == "Delete"', " is None"),
     ),
     guard(
         "C3-kept-disks-first-at-creation",
         "changes/recreated_workload_reattaches_kept_disks_first",
-        provisioning("kept[-1] + 1 if kept else spec.replicas", "spec.replicas"),
+        create_workload("kept[-1] + 1 if kept else spec.replicas", "spec.replicas"),
     ),
     guard(
         "C3-kept-disks-first",
         "changes/growth_reattaches_kept_disks_first",
-        scaling("kept(ordinal) == kept(first)", "True"),
+        grow("kept(ordinal) == kept(first)", "True"),
     ),
 ]
 

@@ -24,6 +24,19 @@ def test_the_readme_gives_every_verb():
     assert set(VERBS) <= set(documented)
 
 
+def test_every_file_that_the_rules_page_names_exists():
+    root = HERE.parents[1]
+    table = (root / "docs" / "rules.md").read_text(encoding="utf-8")
+    rows = re.findall(r"^\| ([HCB]\d+) \|.*\|(.*)\|$", table, re.MULTILINE)
+    assert rows
+    for rule, cell in rows:
+        names = re.findall(r"`(.+?)`", cell)
+        assert names, rule
+        for name in names:
+            base = root if name.startswith("projections/") else root / "reconciler" / "rules"
+            assert (base / name).exists(), f"{rule} is not in {name}"
+
+
 def test_every_rule_has_a_scenario_and_every_scenario_a_rule():
     table = (HERE.parents[1] / "docs" / "rules.md").read_text(encoding="utf-8")
     headers = [path.read_text(encoding="utf-8").partition("\n")[0] for path in SCENARIOS]

@@ -16,9 +16,10 @@ from fleetlog.reconciler.rules.capacity import history as stored
 from fleetlog.reconciler.rules.capacity import steps, survivors
 from fleetlog.reconciler.rules.capacity.demand import demand
 from fleetlog.reconciler.rules.capacity.history import History
+from fleetlog.reconciler.rules.capacity.lost_history import first_history
 from fleetlog.reconciler.rules.capacity.recommend import fingerprint, recommend
 from fleetlog.reconciler.rules.capacity.sampling import inquiry, same_members
-from fleetlog.reconciler.rules.scaling import scale
+from fleetlog.reconciler.rules.scaling.scale import scale
 from fleetlog.reconciler.rules.step import Step
 from fleetlog.reconciler.rules.view import FleetView
 
@@ -35,7 +36,7 @@ def plan(view: FleetView, workload: Workload, replicas: int, policy: CapacityPol
     asking, applied = inquiry(view, "policy"), view.applied
     saved = stored.read(reservation, view.uid)
     stepped_at = _seen_at(view, workload, asking.load)
-    history = steps.after_policy_step(saved or steps.first_history(replicas, applied), applied, stepped_at)
+    history = steps.after_policy_step(saved or first_history(replicas, applied), applied, stepped_at)
 
     if policy.mode == "External":
         history = steps.under_external_owner(history, replicas, _seen_at(view, view.fleet, None))

@@ -11,11 +11,6 @@ from fleetlog.eventlog.objects.fleet import CapacityStatus
 from fleetlog.reconciler.rules.capacity.history import Addition, History
 
 
-def first_history(replicas: int, applied: int) -> History:
-    """B7: a new policy looks the same as a lost history, so neither may shrink the fleet."""
-    return History(last_manual=replicas, manual_target=replicas if replicas > applied else 0)
-
-
 def after_policy_step(history: History, applied: int, at: datetime) -> History:
     before = history.load or {}
     if not history.actionable or applied == len(before):

@@ -6,9 +6,14 @@ from fleetlog.eventlog.objects import Pod
 from fleetlog.eventlog.objects.fleet import Replacement
 from fleetlog.projections.times import rfc3339, round_up
 from fleetlog.reconciler.rules.healing import handoff
+from fleetlog.reconciler.rules.healing.delay_after_hold import delay_begins
+from fleetlog.reconciler.rules.healing.disk_not_at_fault import NO_BOUND_CLAIM, disk_not_at_fault
 from fleetlog.reconciler.rules.healing.futile import unless_futile
-from fleetlog.reconciler.rules.healing.holds import hold_on
+from fleetlog.reconciler.rules.healing.hold_annotation import hold_on
+from fleetlog.reconciler.rules.healing.only_disk import only_disk
 from fleetlog.reconciler.rules.healing.scope import Patient, Scope
+from fleetlog.reconciler.rules.healing.several_down import several_down
+from fleetlog.reconciler.rules.healing.wait_for_scheduler import fresh_disk_wait
 from fleetlog.reconciler.rules.step import Step
 from fleetlog.reconciler.settings import Settings
 
@@ -23,22 +28,20 @@ def down_member(scope: Scope, now: datetime, settings: Settings) -> Step | None:
     def spared(rule: str, because: str) -> Step:
         return Step("wait", rule, facts=facts | {"not replaced": because})
 
-    if len(down) > 1:
-        return spared("H3", "more than one member is down")
+    if because := several_down(scope):
+        return spared("H3", because)
     member, others = down[0], scope.set.others(down[0])
-    if not others:
-        return spared("B1", "it has the fleet's only disk")
+    if because := only_disk(scope, member):
+        return spared("B1", because)
     pod, patient, since = scope.live_pod(member), scope.patient(member), member.health.since
     if pod is None or since is None:
         return spared(
             "H1", f"its Pod is {member.health.state if member.health.state != 'down' else 'not ours'}"
         )
-    if patient is None or patient.disk.state != "bound":
-        return spared("H2", "it has no bound claim of ours")
-    if waiting := member.health.image_or_config_wait:
-        return spared("H2", f"it waits on its image or configuration ({waiting})")
-    if _disk_made_for(pod, patient, settings):
-        return spared("H2", "its disk was made for its current Pod")
+    if patient is None:
+        return spared("H2", NO_BOUND_CLAIM)
+    if because := disk_not_at_fault(patient, pod, settings):
+        return spared("H2", because)
     ready_since = [other.health.since for other in others if other.health.since]
     if len(ready_since) < len(others):
         return spared("H1", "it is not known since when the others have been ready")
@@ -67,7 +70,7 @@ def _replace_when_due(
     hold = hold_on(scope, patient, now)
     if hold.ends:
         facts = facts | {"hold ends" if hold.by else "hold ended": rfc3339(hold.ends)}
-    delay_ends = round_up(max(down_since, hold.ends or down_since) + settings.replacement_delay)
+    delay_ends = round_up(delay_begins(down_since, hold.ends) + settings.replacement_delay)
     due = max(delay_ends, round_up(others_ready_since + settings.survivor_window))
 
     def announced(rule: str, held_by: str, wake: datetime | None, waiting_for: str) -> Step:
@@ -92,11 +95,6 @@ def _replace_when_due(
     if now < due:
         rule = "B10" if hold.ends and hold.ends > down_since else "H1"
         return announced(rule, "", due, f"the delay to end at {rfc3339(due)}")
-    if waiting_for := scope.fresh_disk_wait(patient.member):
+    if waiting_for := fresh_disk_wait(scope, patient.member):
         return announced("H5", "scheduler", None, waiting_for)
     return handoff.begin(scope, patient, pod, handoff.cause_of(scope, patient), facts | {"due": rfc3339(due)})
-
-
-def _disk_made_for(pod: Pod, patient: Patient, settings: Settings) -> bool:
-    claim_made, pod_made = patient.claim.metadata.creation_timestamp, pod.metadata.creation_timestamp
-    return claim_made is None or pod_made is None or claim_made >= pod_made - settings.new_disk_age

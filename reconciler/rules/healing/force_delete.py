@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from fleetlog.projections.times import earliest, rfc3339
 from fleetlog.reconciler.rules import writes
 from fleetlog.reconciler.rules.healing.scope import Scope
+from fleetlog.reconciler.rules.healing.warning_events import force_deleted
 from fleetlog.reconciler.rules.step import Step
 from fleetlog.reconciler.settings import Settings
 
@@ -35,7 +36,7 @@ def force_delete(scope: Scope, now: datetime, settings: Settings) -> Step:
             message,
             actions=(
                 writes.delete(pod, force=True),
-                writes.announce(scope.owner, "MemberForceDeleted", message, once_per=pod.metadata.uid),
+                force_deleted(scope, pod, message),
             ),
             facts={
                 "member": member.name,

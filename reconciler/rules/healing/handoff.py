@@ -10,16 +10,18 @@ Each is one decision. Anything unexpected between them abandons the handoff, and
 
 from datetime import datetime
 
-from fleetlog.eventlog.actions import Action, Announce
+from fleetlog.eventlog.actions import Action
 from fleetlog.eventlog.objects import Pod, names
 from fleetlog.projections.disk import Volume
 from fleetlog.projections.members import Member
 from fleetlog.projections.times import rfc3339
 from fleetlog.reconciler.rules import writes
 from fleetlog.reconciler.rules.healing import marks
-from fleetlog.reconciler.rules.healing.holds import hold_on
+from fleetlog.reconciler.rules.healing.handoff_recheck import objection
+from fleetlog.reconciler.rules.healing.hold_annotation import hold_on
 from fleetlog.reconciler.rules.healing.marks import Cause, Doomed
 from fleetlog.reconciler.rules.healing.scope import Patient, Scope
+from fleetlog.reconciler.rules.healing.warning_events import disk_replaced
 from fleetlog.reconciler.rules.step import Step
 
 
@@ -68,12 +70,12 @@ def resume(scope: Scope, pod: Pod, now: datetime) -> Step:
     # Whoever began it may not have seen the hold as one: another controller, or one on another clock.
     if not scope.volume_lost(patient.disk) and hold_on(scope, patient, now).by:
         return abandon(scope, pod, "its claim is held")
-    if objection := _objection(scope, patient, cause):
-        return abandon(scope, pod, objection)
+    if because := objection(scope, patient, cause):
+        return abandon(scope, pod, because)
     facts["other members"] = (
         "all decided by the scheduler" if scope.volume_lost(patient.disk) else "all ready"
     )
-    report = _report(scope, doomed, cause)
+    report = disk_replaced(scope, doomed, cause)
     return _step("delete-claim", scope, cause, facts, writes.delete(patient.claim), report, marks.unmark(pod))
 
 
@@ -83,25 +85,13 @@ def abandon(scope: Scope | None, pod: Pod, because: str) -> Step:
     facts = {"member": pod.metadata.name}
     if scope and doomed and cause and doomed.committed and _claim_went(scope, pod, doomed):
         facts["claim"] = "already deleted"
-        return _step("finish", scope, cause, facts, _report(scope, doomed, cause), marks.unmark(pod))
+        return _step("finish", scope, cause, facts, disk_replaced(scope, doomed, cause), marks.unmark(pod))
     return Step("abandon", "B12", actions=(marks.unmark(pod),), facts=facts | {"abandoned because": because})
 
 
 def _marks_are_whole(pod: Pod, doomed: Doomed, owner_uid: str) -> bool:
     label = pod.metadata.labels.get(names.HANDOFF_LABEL)
     return names.HANDOFF_FINALIZER in pod.metadata.finalizers and label == doomed.fleet_uid == owner_uid
-
-
-def _objection(scope: Scope, patient: Patient, cause: Cause) -> str | None:
-    """B12, asked of every handoff: time has passed since it began, even if no restart has."""
-    others = scope.set.others(patient.member)
-    if scope.volume_lost(patient.disk):
-        return next((f"the scheduler has not decided member {m.name}" for m in others if not m.decided), None)
-    if cause.rule == "H4":  # No delay was served, and a Bound claim keeps its version if its volume returns.
-        return "its volume is no longer known to be gone"
-    if not others:
-        return "it has the fleet's only disk"
-    return next((f"member {other.name} is not ready" for other in others if not other.health.ready), None)
 
 
 def _claim_went(scope: Scope, pod: Pod, doomed: Doomed) -> bool:
@@ -111,11 +101,6 @@ def _claim_went(scope: Scope, pod: Pod, doomed: Doomed) -> bool:
 
     members = [member for member in (*scope.set.members, *scope.set.leaving) if member.pod is pod]
     return doomed.fleet_uid == scope.owner.metadata.uid and bool(members) and not still_there(members[0])
-
-
-def _report(scope: Scope, doomed: Doomed, cause: Cause) -> Announce:
-    reason = "MemberDiskLost" if cause.rule == "H4" else "MemberReplaced"
-    return writes.announce(scope.owner, reason, f"{cause.message} (old {cause.volume})", doomed.claim_uid)
 
 
 def _step(intent: str, scope: Scope, cause: Cause, facts: dict[str, str], *actions: Action) -> Step:

@@ -6,8 +6,8 @@ from datetime import datetime
 from fleetlog.reconciler.rules.healing.down_member import down_member
 from fleetlog.reconciler.rules.healing.lost_volume import lost_volume, volume_in_doubt
 from fleetlog.reconciler.rules.healing.release_claim import release_claim
-from fleetlog.reconciler.rules.healing.report import report
 from fleetlog.reconciler.rules.healing.scope import Scope
+from fleetlog.reconciler.rules.healing.waiting_message import report
 from fleetlog.reconciler.rules.step import Step
 from fleetlog.reconciler.settings import Settings
 

@@ -6,6 +6,7 @@ from fleetlog.eventlog.actions import Confirm
 from fleetlog.eventlog.objects.fleet import Replacement
 from fleetlog.reconciler.rules.healing import handoff
 from fleetlog.reconciler.rules.healing.scope import Patient, Scope
+from fleetlog.reconciler.rules.healing.wait_for_scheduler import fresh_disk_wait
 from fleetlog.reconciler.rules.step import Step
 
 _ASK_AGAIN_AFTER = timedelta(minutes=1)
@@ -29,7 +30,7 @@ def lost_volume(scope: Scope, patient: Patient) -> Step | None:
     if pod is None:
         message = f"member {member.name} has lost its volume and is replaced once it has a Pod again"
         return Step("wait", "H4", message=message, facts=facts)
-    if waiting_for := scope.fresh_disk_wait(member):
+    if waiting_for := fresh_disk_wait(scope, member):
         # No deadline, and so no Event: its advice to hold the claim would not work here.
         held = Replacement(member.name, disk.name, held_by="scheduler")
         return Step("wait", "H5", replacement=held, facts=facts | {"waiting for": waiting_for})

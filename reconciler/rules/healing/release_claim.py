@@ -2,6 +2,7 @@
 
 from fleetlog.reconciler.rules import writes
 from fleetlog.reconciler.rules.healing.scope import Patient, Scope
+from fleetlog.reconciler.rules.healing.wait_for_scheduler import fresh_disk_wait
 from fleetlog.reconciler.rules.step import Step
 
 
@@ -12,7 +13,7 @@ def release_claim(scope: Scope, patient: Patient) -> Step | None:
     if patient.disk.state != "deleting" or pod is None or not pod.spec.node_name:
         return None
     facts = {"member": member.name, "claim": f"{patient.disk.name} is being deleted"}
-    if waiting_for := scope.fresh_disk_wait(member):
+    if waiting_for := fresh_disk_wait(scope, member):
         message = f"claim {patient.disk.name} is being deleted, and its Pod is kept while {waiting_for}"
         return Step("wait", "H5", message=message, facts=facts | {"waiting for": waiting_for})
     return Step(

@@ -53,13 +53,6 @@ class Scope(Struct, frozen=True):
             return disk.claim.spec.volume_name in self.account.missing_volumes
         return disk.state == "lost"
 
-    def fresh_disk_wait(self, member: Member) -> str | None:
-        """H5: what a fresh disk must wait for, lest it take the zone that another member's disk is in."""
-        if not self.set.workload.observed:
-            return "the StatefulSet has not observed its latest spec"
-        undecided = next((other for other in self.set.others(member) if not other.decided), None)
-        return f"the scheduler has not decided member {undecided.name}" if undecided else None
-
     @property
     def full_evidence(self) -> tuple[int, ...]:
         return (*self.evidence, *(position for member in self.set.members for position in member.evidence))

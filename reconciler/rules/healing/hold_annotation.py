@@ -1,11 +1,12 @@
-"""What puts a replacement off: a hold on the claim (B9), and a full delay after any hold (B10)."""
+"""B9: an annotation on a member's claim holds H1 until the time that it gives."""
 
 from datetime import datetime
 
 from msgspec import Struct
 
 from fleetlog.eventlog.objects import names
-from fleetlog.projections.times import latest, parse_rfc3339, round_up
+from fleetlog.projections.times import parse_rfc3339, round_up
+from fleetlog.reconciler.rules.healing.delay_after_hold import last_hold_end
 from fleetlog.reconciler.rules.healing.scope import Patient, Scope
 
 
@@ -31,7 +32,5 @@ def hold_on(scope: Scope, patient: Patient, now: datetime) -> Hold:
         return Hold(names.HOLD_UNTIL, note=note)
     if until and now < until:
         return Hold(names.HOLD_UNTIL, round_up(until))
-    uids = (scope.owner.metadata.uid, patient.claim.metadata.uid)
-    releases = [scope.released[uid] for uid in uids if uid in scope.released]
-    ended = latest(until, *(release.time for release in releases))
-    return Hold(ends=round_up(ended) if ended else None, evidence=tuple(r.position for r in releases))
+    ended, evidence = last_hold_end(scope, patient, until)
+    return Hold(ends=ended, evidence=evidence)

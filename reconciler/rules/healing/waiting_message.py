@@ -1,4 +1,4 @@
-"""What the status says while healing waits, and H8: when an unscheduled member blocks the fleet."""
+"""What the status says while healing waits."""
 
 from datetime import datetime
 
@@ -8,6 +8,7 @@ from fleetlog.eventlog.objects.fleet import Replacement
 from fleetlog.projections.members import Member
 from fleetlog.projections.times import rfc3339
 from fleetlog.reconciler.rules.healing.scope import Scope
+from fleetlog.reconciler.rules.healing.unschedulable_member import blocked_if_overdue, unschedulable
 from fleetlog.reconciler.rules.step import Step
 from fleetlog.reconciler.settings import Settings
 
@@ -20,28 +21,14 @@ def report(scope: Scope, waits: list[Step], now: datetime, settings: Settings) -
     step = replace(lead, message="", evidence=evidence).waking(*(wait.wake for wait in waits))
     notes = [wait.message for wait in waits]
 
-    only_h5_holds = [w.replacement.member for w in waits if w.replacement and w.rule == "H5"]
-    unscheduled = [member for member in scope.set.members if member.schedule.state == "unschedulable"]
-    for member in unscheduled:
-        since = member.schedule.since
-        if since is None or member.name in only_h5_holds:
-            continue
-        if now >= since + settings.replacement_delay:
-            message = _unschedulable(scope, member, since)
-            return replace(step, rule="H8", reason="MemberUnschedulable", message=message).noting(*notes)
-        step = step.waking(since + settings.replacement_delay)
+    step = blocked_if_overdue(step, scope, waits, now, settings)
+    if step.rule == "H8":
+        return step.noting(*notes)
 
     announced = [member for member in scope.set.members if replacement and member.name == replacement.member]
-    if named := announced or unscheduled:
+    if named := announced or unschedulable(scope):
         step = replace(step, reason="Provisioning", message=_waiting(named[0], replacement))
     return step.noting(*notes)
-
-
-def _unschedulable(scope: Scope, member: Member, since: datetime) -> str:
-    message = f"Member {member.name} has not been scheduled since {rfc3339(since)}: {member.schedule.refusal}"
-    if also_down := [other for other in scope.set.down if other.name != member.name]:
-        return f"{message}; it is not replaced while member {also_down[0].name} is also down"
-    return message
 
 
 def _waiting(member: Member, replacement: Replacement | None) -> str:

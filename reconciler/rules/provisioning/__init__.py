@@ -1,0 +1,1 @@
+"""Create a fleet's objects and repair their drift."""

@@ -1,0 +1,1 @@
+"""Move the workload's replica count towards a target."""

@@ -1,0 +1,1 @@
+"""What a fleet's status and Events say."""
