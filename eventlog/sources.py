@@ -15,8 +15,8 @@ from tempfile import TemporaryDirectory
 from typing import IO
 
 from fleetlog.eventlog import limits, samples
-from fleetlog.eventlog.dump_text import syntax_of
 from fleetlog.eventlog.dumps import Dump, merged, read_dump
+from fleetlog.eventlog.dumps.text import syntax_of
 from fleetlog.eventlog.excerpt import MOST_WORDS
 from fleetlog.eventlog.file_errors import Damaged, ForeignFile, OverLimit, Unreadable
 from fleetlog.eventlog.log_files import sidecars

@@ -19,7 +19,7 @@ from fleetlog.eventlog.sources import Source, open_source
 from fleetlog.projections.members import member_set
 from fleetlog.projections.state import State
 from fleetlog.reconciler import replay
-from fleetlog.reconciler.changes import settings_changes
+from fleetlog.reconciler.settings_flags import settings_changes
 
 __all__ = ["Action", "Difference", "FleetlogError", "Log", "Member", "Record", "Replay", "open_log"]
 

@@ -28,10 +28,10 @@ from fleetlog.reconciler.live.election import Election
 from fleetlog.reconciler.live.executor import Executor
 from fleetlog.reconciler.live.following import follow
 from fleetlog.reconciler.live.inbox import Inbox
+from fleetlog.reconciler.live.joined_feed import JoinedFeed
 from fleetlog.reconciler.live.monitor import Monitor
 from fleetlog.reconciler.live.narration import Narrator
 from fleetlog.reconciler.live.sampler import Sampler
-from fleetlog.reconciler.live.scope import JoinedFeed
 from fleetlog.reconciler.live.workers import Workers
 
 logger = logging.getLogger(__name__)

@@ -18,8 +18,8 @@ from fleetlog.eventlog.records import Alive, Interrupted, Listed
 from fleetlog.reconciler.live import election
 from fleetlog.reconciler.live.endpoints import CannotListen, health_routes, serving
 from fleetlog.reconciler.live.gauges import CAPACITY_REASONS, fleet_gauges
+from fleetlog.reconciler.live.joined_feed import JoinedFeed
 from fleetlog.reconciler.live.monitor import Monitor
-from fleetlog.reconciler.live.scope import JoinedFeed
 from fleetlog.reconciler.live.vitals import Vitals
 from tests.unit.virtual_time import VirtualTime
 

@@ -12,7 +12,7 @@ import msgspec
 import yaml
 
 from fleetlog.eventlog import limits
-from fleetlog.eventlog.dump_text import BadDump, DumpOverLimit
+from fleetlog.eventlog.dumps.text import BadDump, DumpOverLimit
 
 YAML_BYTES = 256 * 2**20
 

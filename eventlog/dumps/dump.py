@@ -12,14 +12,13 @@ from operator import itemgetter
 from pathlib import Path
 
 from msgspec import Struct
-from msgspec.structs import replace
 
-from fleetlog.eventlog.dump_documents import documents
-from fleetlog.eventlog.dump_objects import kind_of, objects_in
-from fleetlog.eventlog.dump_text import BadDump
+from fleetlog.eventlog.dumps.documents import documents
+from fleetlog.eventlog.dumps.items import kind_of, objects_in
+from fleetlog.eventlog.dumps.missing_uids import identified
+from fleetlog.eventlog.dumps.text import BadDump
 from fleetlog.eventlog.file_errors import ForeignFile, Unreadable
-from fleetlog.eventlog.objects import CelldFleet, Event, Node, Object, Pod, Ref
-from fleetlog.eventlog.objects.kinds import KINDS
+from fleetlog.eventlog.objects import CelldFleet, Event, Node, Object, Pod
 from fleetlog.eventlog.objects.meta import version
 from fleetlog.eventlog.quotations import without_quotations
 from fleetlog.eventlog.records import Entry, Listed, Observed
@@ -97,40 +96,13 @@ def _read_file(path: Path, name: str) -> Dump:
         raise ForeignFile(name)
     kinds.update(kind.__name__ for kind in set(map(type, objects)))
     if not all(found.metadata.uid for found in objects):
-        objects = _identified(objects)
+        objects = identified(objects)
     return _dated(_newest(objects) if count > 1 else objects, kinds, name)
 
 
 def _newest(objects: Iterable[Object]) -> list[Object]:
     by_version = sorted(objects, key=lambda found: version(found.metadata.resource_version))
     return list({found.ref: found for found in by_version}.values())
-
-
-def _identified(objects: list[Object]) -> list[Object]:
-    """Projections are keyed by UID, so whatever was stripped of its own is given one."""
-    cited = {
-        Ref(owner.kind, found.metadata.namespace or "default", owner.name): owner.uid
-        for found in objects
-        for owner in found.metadata.owner_references
-    }
-
-    def uid(ref: Ref) -> str:
-        return cited.get(ref) or f"{ref.namespace}/{ref}"
-
-    def identify(found: Object) -> Object:
-        old, kind = found.metadata, found.ref.kind
-        if old.uid:
-            return found
-        namespace = old.namespace or ("default" if KINDS[kind].namespaced else "")
-        owners = tuple(
-            replace(owner, uid=uid(Ref(owner.kind, namespace, owner.name))) for owner in old.owner_references
-        )
-        new = replace(
-            old, namespace=namespace, uid=uid(Ref(kind, namespace, old.name)), owner_references=owners
-        )
-        return replace(found, metadata=new)
-
-    return list(map(identify, objects))
 
 
 def _dated(objects: list[Object], kinds: set[str], name: str) -> Dump:

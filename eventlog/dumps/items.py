@@ -8,8 +8,8 @@ from msgspec import Raw, Struct
 from msgspec.structs import replace
 
 from fleetlog.eventlog import limits
-from fleetlog.eventlog.dump_documents import Document
-from fleetlog.eventlog.dump_text import BadDump, DumpOverLimit
+from fleetlog.eventlog.dumps.documents import Document
+from fleetlog.eventlog.dumps.text import BadDump, DumpOverLimit
 from fleetlog.eventlog.objects import Event, Node, Object, Pod
 from fleetlog.eventlog.objects.decode import Undecodable, decode, decode_object
 from fleetlog.eventlog.objects.event import EventSource, InvolvedObject

@@ -9,8 +9,8 @@ import msgspec
 from msgspec import UNSET, Raw, Struct, UnsetType
 
 from fleetlog.eventlog import limits
-from fleetlog.eventlog.dump_text import HEAD_BYTES, JSON_START, BadDump, DumpOverLimit, map_text, syntax_of
-from fleetlog.eventlog.dump_yaml import YAML_BYTES, yaml_documents
+from fleetlog.eventlog.dumps.text import HEAD_BYTES, JSON_START, BadDump, DumpOverLimit, map_text, syntax_of
+from fleetlog.eventlog.dumps.yaml_as_json import YAML_BYTES, yaml_documents
 
 _RELEASE_BYTES = 16 * 2**20
 # The next document, or the container logs that `kubectl cluster-info dump` prints between documents.
