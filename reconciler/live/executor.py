@@ -21,9 +21,9 @@ from fleetlog.eventlog.objects.kinds import KINDS
 from fleetlog.eventlog.records import Acted, Decided, Observed, Outcome
 from fleetlog.reconciler.live import requests
 from fleetlog.reconciler.live.clock import Clock
+from fleetlog.reconciler.rules.confirmation import FRESH_FOR
 
-# How old a re-read may be, counted from its start, when a destructive step is sent on its word.
-FRESH_SECONDS = 10.0
+FRESH_SECONDS = FRESH_FOR.total_seconds()
 # Hundreds at once would share the client's rate, and every one would be stale before it ended.
 CONCURRENT_REREADS = 16
 

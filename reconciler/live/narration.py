@@ -9,6 +9,7 @@ from fleetlog.eventlog.capture.sightings import Sighting
 from fleetlog.eventlog.records import Acted, Alive, ClockStepped, Decided, Interrupted, Leadership, Listed
 from fleetlog.projections.disk import Disk, disk_of
 from fleetlog.projections.state import State
+from fleetlog.reconciler.render.pod_template import DATA_VOLUME
 
 logger = logging.getLogger(__name__)
 
@@ -76,7 +77,8 @@ class Narrator:
 def _disks(decided: Decided, state: State) -> Iterator[Disk]:
     """Those of the claims and the members that the decision deletes."""
     for target in (action.target for action in decided.actions if isinstance(action, actions.Delete)):
-        if claim := {"PersistentVolumeClaim": target.name, "Pod": f"data-{target.name}"}.get(target.kind):
+        claims = {"PersistentVolumeClaim": target.name, "Pod": f"{DATA_VOLUME}-{target.name}"}
+        if claim := claims.get(target.kind):
             yield disk_of(target.namespace, claim, state.cluster, state.vanished)
 
 

@@ -6,20 +6,13 @@ workload or a disk behind the back of the fleet's finalizer.
 
 from typing import Any
 
+from fleetlog.eventlog.objects.kinds import KINDS
 from fleetlog.eventlog.objects.names import FLEET_LABEL
 from fleetlog.reconciler.render import network
 from fleetlog.reconciler.render.options import RenderOptions
 from fleetlog.reconciler.render.pod_template import DATA_VOLUME, pod_template
 from fleetlog.reconciler.render.reservation import reservation_name
 from fleetlog.reconciler.render.spec import FleetSpec
-
-_API_VERSIONS = {
-    "NetworkPolicy": "networking.k8s.io/v1",
-    "PodDisruptionBudget": "policy/v1",
-    "Service": "v1",
-    "Deployment": "apps/v1",
-    "StatefulSet": "apps/v1",
-}
 
 
 def render_support(
@@ -80,7 +73,7 @@ def _claim_template(uid: str, spec: FleetSpec, options: RenderOptions) -> dict[s
 
 def _manifest(kind: str, namespace: str, name: str, uid: str, spec: dict[str, Any]) -> dict[str, Any]:
     return {
-        "apiVersion": _API_VERSIONS[kind],
+        "apiVersion": KINDS[kind].api_version,
         "kind": kind,
         "metadata": {"name": name, "namespace": namespace, "labels": {FLEET_LABEL: uid}},
         "spec": spec,

@@ -5,6 +5,7 @@ It is the Go operator's down to the order of its lists. Any change here restarts
 
 from typing import Any
 
+from fleetlog.eventlog.objects.identity import CONTAINER
 from fleetlog.eventlog.objects.names import FLEET_LABEL, ZONE_GATE, ZONE_LABEL
 from fleetlog.reconciler.render.network import APPLICATION_PORT, PEER_PORT, TEST_STORE_URL, peers_name
 from fleetlog.reconciler.render.options import RenderOptions
@@ -52,7 +53,7 @@ def pod_template(
 def _container(spec: FleetSpec, environment: list[dict[str, Any]]) -> dict[str, Any]:
     assert spec.runtime_image, "a fleet without an image is blocked before its workload is rendered"
     return {
-        "name": "celld",
+        "name": CONTAINER,
         "image": spec.runtime_image,
         "imagePullPolicy": "IfNotPresent",
         "env": environment,

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Mapping
 from typing import Any
 
+from fleetlog.eventlog.objects.kinds import KINDS
 from fleetlog.eventlog.objects.names import RESERVED_TUNING
 from fleetlog.reconciler.render.spec import FleetSpec
 from fleetlog.reconciler.render.spec_hash import (
@@ -28,7 +29,7 @@ def render_reservation(namespace: str, name: str, uid: str, spec: FleetSpec) -> 
     if record := encode_tuning(tuning):
         metadata["annotations"] = {RESERVED_TUNING: record}
     return {
-        "apiVersion": "celld.eric.dev/v1alpha1",
+        "apiVersion": KINDS["CelldStorageReservation"].api_version,
         "kind": "CelldStorageReservation",
         "metadata": metadata,
         "spec": {

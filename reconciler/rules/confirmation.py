@@ -8,6 +8,7 @@ from fleetlog.projections.ledger import Confirmation
 from fleetlog.reconciler.rules.step import Step
 from fleetlog.reconciler.rules.view import FleetView
 
+# How old a re-read may be, counted from its start, both when a step is decided and when it is sent.
 FRESH_FOR = timedelta(seconds=10)
 
 
