@@ -13,13 +13,20 @@ from fleetlog.eventlog.objects.pod import ContainerStatus
 
 WITHHELD = " [withheld]"
 
+# All that a network probe says. An exec probe's output can begin the same way, and a URL can hold a token.
+_NETWORK_FAILURE = (
+    r" (?:HTTP probe failed with statuscode: \d+|(?:dial tcp |Get \"https?://)[^\n?@]{1,300})\Z"
+)
+
 _LEAD_IN = re.compile(
-    # An exec probe's command and output. A network probe's error quotes neither.
-    r"probe (?:failed|warning|errored[a-zA-Z ]{0,40}):(?! (?:HTTP probe failed|dial tcp|Get \"http))"
+    # An exec probe's command and output, or the body of an HTTP probe's reply. "error" is OpenShift's.
+    rf"probe (?:failed|warning|error|errored[a-zA-Z ]{{0,40}}):(?!{_NETWORK_FAILURE})"
     r"|lifecycle hook"
+    r"|PostStartHookError:"  # Older kubelets put the hook's command and output in the reason.
     r"|OCI runtime \w+ failed"
-    r"|exec:(?= \")"
-    r"|invalid environment variable"
+    r"|exec:(?= \\*\")"  # runc, perhaps quoted again by its caller.
+    r"|executable file(?= `)"  # crun.
+    r"|invalid environment variable(?! names)"
     r"|&Container(?=\{)"
     # The API server's refusal of a Pod, in its StatefulSet's Event.
     r"|Invalid value:"
@@ -48,7 +55,7 @@ def _is_waiting(pod: Pod) -> bool:
 def _cut_status(status: ContainerStatus) -> ContainerStatus:
     if (waiting := status.state.waiting) is None:
         return status
-    cut = replace(waiting, message=_cut(waiting.message))
+    cut = replace(waiting, reason=_cut(waiting.reason), message=_cut(waiting.message))
     return replace(status, state=replace(status.state, waiting=cut))
 
 

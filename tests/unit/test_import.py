@@ -1,4 +1,4 @@
-"""kubectl dumps as a log, where `record` and `import` write, and what is cut from messages."""
+"""kubectl dumps as a log, and where `record` and `import` write."""
 
 import json
 
@@ -6,10 +6,6 @@ import pytest
 
 from fleetlog.eventlog.destinations import appending
 from fleetlog.eventlog.errors import FleetlogError
-from fleetlog.eventlog.objects import Event, Pod
-from fleetlog.eventlog.objects.meta import Metadata
-from fleetlog.eventlog.objects.pod import ContainerState, ContainerStatus, PodStatus, Waiting
-from fleetlog.eventlog.quotations import without_quotations
 from fleetlog.eventlog.recording import write_recording
 from fleetlog.eventlog.records import Deleted, Observed, Started
 from tests.unit.entries import contents, entries
@@ -104,28 +100,3 @@ def test_a_stranger_with_a_recordings_name_is_left_alone(dump):
     with pytest.raises(FleetlogError, match="not a fleetlog log"), appending(str(file)):
         pass
     assert contents(file.parent) == before
-
-
-@pytest.mark.parametrize(
-    "message",
-    [
-        'Liveness probe failed: command "sh -c check SECRET" timed out',
-        "Readiness probe errored and resulted in unknown state: rpc error: SECRET",
-        'Exec lifecycle hook ([sh -c SECRET]) for Container "main" in Pod "web" failed',
-        'Error: failed to create shim task: OCI runtime create failed: exec: "SECRET": no such file',
-        "container &Container{Name:main,Args:[SECRET],} start failed",
-        'create Pod web-0 in StatefulSet web failed error: env[0]: Invalid value: "SECRET"',
-    ],
-)
-def test_a_message_is_cut_where_it_quotes_a_container(message):
-    waiting = (ContainerStatus(state=ContainerState(Waiting("RunContainerError", message))),)
-    status = PodStatus(container_statuses=waiting, init_container_statuses=waiting)
-    for found in (Event(Metadata("e"), message=message), Pod(Metadata("p"), status=status)):
-        cut = without_quotations(found)
-        assert ("SECRET" in repr(cut), message[:8] in repr(cut)) == (False, True)
-        assert without_quotations(cut) == cut
-
-
-def test_a_network_probes_failure_is_kept():
-    event = Event(Metadata("e"), message="Readiness probe failed: HTTP probe failed with statuscode: 503")
-    assert without_quotations(event) == event
