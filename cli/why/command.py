@@ -6,10 +6,10 @@ import click
 from msgspec.structs import replace
 
 from fleetlog.cli.moment import Moment, Where, load_moment, where_options
-from fleetlog.cli.output import counted, output_option, print_json, print_line, print_wrapped
+from fleetlog.cli.output import counted, output_option, print_json, print_line
 from fleetlog.cli.why.absent import not_found
+from fleetlog.cli.why.blind_spots import dump_command, missing_role, print_blind_spots
 from fleetlog.cli.why.past import Spell, longest_spells
-from fleetlog.cli.why.rights import cluster_role, dump_command
 from fleetlog.cli.why.target import Target, parse_target
 from fleetlog.cli.why.text import grouped, print_group
 from fleetlog.eventlog.dumps import collector_paused
@@ -56,19 +56,19 @@ def why(pod: tuple[str, ...], selector: str, nodes: bool, where: Where, output: 
         diagnoses = [diagnoser.diagnose(found) for found in (pods if target.is_one_pod else pending)]
     if output == "json":
         groups = [[diagnosis.pod for diagnosis in group] for group in grouped(diagnoses)]
-        view = {"forbidden": moment.forbidden, "cluster_role": _missing_role(moment), "stale": moment.stale}
+        view = {"forbidden": moment.forbidden, "cluster_role": missing_role(moment), "stale": moment.stale}
         print_json({"at": moment.now, "pods": diagnoses, "groups": groups, "earlier": earlier, **view})
         return
     _print_diagnoses(diagnoses, target, moment, nodes=nodes)
     _print_spells(earlier)
-    _print_blind_spots(diagnoses, moment)
+    print_blind_spots(diagnoses, moment)
 
 
 def _require_pods(moment: Moment) -> None:
     if "Pod" in moment.forbidden:
         raise FleetlogError(
             f"Listing Pods is forbidden {moment.scope}.",
-            f"Choose another namespace with -n, or ask for this role:\n{_missing_role(moment)}",
+            f"Choose another namespace with -n, or ask for this role:\n{missing_role(moment)}",
         )
     if "Pod" in moment.missing and moment.origin == "dump":
         raise FleetlogError("The input holds no Pods.", f"Add them with another -f: {dump_command(['Pod'])}")
@@ -108,29 +108,3 @@ def _print_spells(spells: list[Spell]) -> None:
     for spell in spells:
         print_line(f"  {spell.pod} was {spell.stage} from {rfc3339(spell.start)} to {rfc3339(spell.end)}.")
         print_line(f"    Ask with: --at {spell.at}")
-
-
-def _print_blind_spots(diagnoses: list[Diagnosis], moment: Moment) -> None:
-    hidden = {kind: what for diagnosis in diagnoses for kind, what in diagnosis.hidden.items()}
-    role = _missing_role(moment) if hidden or (moment.narrowed and not moment.namespace) else None
-    if hidden or role or moment.stale:
-        print_line()
-    for kind, what in sorted(hidden.items()):
-        state = "forbidden" if kind in moment.forbidden else "not in the input"
-        state = "forbidden in other namespaces" if kind in moment.narrowed else state
-        print_wrapped(f"{kind} objects are {state}, which hides {what}.")
-    if moment.stale:
-        print_wrapped(f"Not being watched at this time, and so perhaps stale: {', '.join(moment.stale)}.")
-    if hidden and moment.origin == "dump":
-        print_line(f"If there are any, add them with another -f: {dump_command(sorted(hidden))}")
-    if role:
-        for namespace in set(moment.narrowed.values()):
-            print_line(f"Only namespace {namespace} could be read.")
-        print_line("For a full answer, ask for this role:")
-        for line in ("", *role.splitlines()):
-            print_line(line)
-
-
-def _missing_role(moment: Moment) -> str | None:
-    denied = [*moment.forbidden, *moment.narrowed]
-    return cluster_role(denied) if denied else None

@@ -39,6 +39,11 @@ def test_a_wrong_name_gets_a_suggestion():
     assert (result.exit_code, "choose from: ledger" in result.stderr) == (2, True)
 
 
+def test_the_lease_needs_a_namespace():
+    result = status("two-down", "--operator-namespace=")
+    assert (result.exit_code, "is no namespace" in result.stderr) == (2, True)
+
+
 def test_a_plain_statefulset_with_no_uids():
     owner = {"kind": "StatefulSet", "name": "db", "controller": True}
     up = {"conditions": [{"type": "Ready", "status": "True"}]}

@@ -9,6 +9,9 @@ from pathlib import Path
 import pytest
 
 from tests.unit.test_cli import fleetlog
+from tests.unit.test_timeline import pod as member
+from tests.unit.test_timeline import run_in
+from tests.unit.test_timeline_command import recorded
 
 RECORDING = Path(__file__).parents[2] / "recordings/stranded-disk.jsonl.gz"
 
@@ -119,6 +122,14 @@ def test_a_pod_that_was_pending_gets_the_time_to_ask_about():
     [found] = why("-f", RECORDING, "cf/ledger", "--at", at)["pods"]
     assert (found["pod"], found["stage"]) == ("fleets/ledger-2", "unscheduled")
     assert "volume-node-affinity" in [cause["code"] for cause in found["causes"]]
+
+
+def test_a_log_of_one_namespace_is_not_blamed_on_rights(tmp_path):
+    file = recorded(tmp_path, [*run_in("shop"), member(node="", ready=False)])
+    text = fleetlog("why", "-f", file).stdout
+    assert "Pod objects are recorded only in shop" in text
+    assert "fleetlog record -A" in text
+    assert ("forbidden" in text, "ClusterRole" in text) == (False, False)
 
 
 def test_the_plugin_is_named_as_it_is_typed():

@@ -1,0 +1,73 @@
+"""What the view lacks, and how to widen it (D14)."""
+
+from collections.abc import Collection
+
+from fleetlog.cli.moment import Moment
+from fleetlog.cli.output import print_line, print_wrapped
+from fleetlog.eventlog.objects.kinds import KINDS
+from fleetlog.projections.diagnosis.verdict import Diagnosis
+
+_ROLE = "fleetlog-why"
+
+
+def print_blind_spots(diagnoses: list[Diagnosis], moment: Moment) -> None:
+    hidden = {kind: what for diagnosis in diagnoses for kind, what in diagnosis.hidden.items()}
+    too_narrow = bool(hidden or (moment.narrowed and not moment.namespace))
+    role = missing_role(moment) if too_narrow else None
+    if too_narrow or moment.stale:
+        print_line()
+    for kind, what in sorted(hidden.items()):
+        print_wrapped(f"{kind} objects are {_why_unseen(kind, moment)}, which hides {what}.")
+    if moment.stale:
+        print_wrapped(f"Not being watched at this time, and so perhaps stale: {', '.join(moment.stale)}.")
+    if hidden and moment.origin == "dump":
+        print_line(f"If there are any, add them with another -f: {dump_command(sorted(hidden))}")
+    for namespace in set(moment.narrowed.values()) if too_narrow else ():
+        if moment.origin == "log":
+            print_wrapped(f"Only namespace {namespace} was recorded. For a full answer: fleetlog record -A")
+        else:
+            print_line(f"Only namespace {namespace} could be read.")
+    if role:
+        print_line("For a full answer, ask for this role:")
+        for line in ("", *role.splitlines()):
+            print_line(line)
+
+
+def _why_unseen(kind: str, moment: Moment) -> str:
+    if kind not in moment.narrowed:
+        return "forbidden" if kind in moment.forbidden else "not in the input"
+    if moment.origin == "log":
+        return f"recorded only in {moment.narrowed[kind]}"
+    return "forbidden in other namespaces"
+
+
+def missing_role(moment: Moment) -> str | None:
+    """A log is narrowed by the choice of whoever recorded it, not for want of a right."""
+    denied = [*moment.forbidden, *(moment.narrowed if moment.origin == "cluster" else ())]
+    return _cluster_role(denied) if denied else None
+
+
+def _cluster_role(kinds: Collection[str]) -> str:
+    """YAML for the right to list these kinds everywhere."""
+    by_group: dict[str, list[str]] = {}
+    for kind in (KINDS[name] for name in kinds):
+        by_group.setdefault(kind.api_version.rpartition("/")[0], []).append(kind.plural)
+    lines = [
+        "apiVersion: rbac.authorization.k8s.io/v1",
+        "kind: ClusterRole",
+        "metadata:",
+        f"  name: {_ROLE}",
+        "rules:",
+    ]
+    for group, plurals in sorted(by_group.items()):
+        lines += [
+            f'- apiGroups: ["{group}"]',
+            f"  resources: [{', '.join(sorted(plurals))}]",
+            "  verbs: [list]",
+        ]
+    lines.append(f"# Then: kubectl create clusterrolebinding {_ROLE} --clusterrole={_ROLE} --user=YOU")
+    return "\n".join(lines)
+
+
+def dump_command(kinds: Collection[str]) -> str:
+    return f"kubectl get {','.join(KINDS[kind].plural for kind in kinds)} -A -o json > more.json"
