@@ -94,12 +94,18 @@ class Clocks(Struct):
         if owner is None or owner.kind != "StatefulSet":
             self.forget(pod.metadata.uid)
             return
-        last, deleted_at = self.pods.get(pod.metadata.uid), _deleted_at(pod)
-        self.pods[pod.metadata.uid] = PodClocks(
-            _advance(last.ready if last else None, *_readiness(pod), floor, entry),
-            _advance(last.unschedulable if last else None, *_unschedulability(pod), floor, entry),
-            _advance(last.terminating if last else None, deleted_at is not None, deleted_at, floor, entry),
-        )
+        self.pods[pod.metadata.uid] = clocks_of(pod, entry, self.pods.get(pod.metadata.uid), floor)
+
+
+def clocks_of(
+    pod: Pod, entry: Entry, last: PodClocks | None = None, floor: datetime | None = None
+) -> PodClocks:
+    deleted_at = _deleted_at(pod)
+    return PodClocks(
+        _advance(last.ready if last else None, *_readiness(pod), floor, entry),
+        _advance(last.unschedulable if last else None, *_unschedulability(pod), floor, entry),
+        _advance(last.terminating if last else None, deleted_at is not None, deleted_at, floor, entry),
+    )
 
 
 def _advance(

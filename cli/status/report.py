@@ -10,9 +10,9 @@ from fleetlog.cli.status.kubectl import Kubectl
 from fleetlog.cli.status.reasons import next_step
 from fleetlog.cli.status.replacement import Announcement, Ruling, announcement, rulings
 from fleetlog.eventlog.objects import CelldFleet, Pod, StatefulSet
-from fleetlog.eventlog.objects.meta import OwnerReference, condition
+from fleetlog.eventlog.objects.meta import condition
 from fleetlog.eventlog.records import Entry, Observed
-from fleetlog.projections.clocks import Clocks
+from fleetlog.projections.clocks import clocks_of
 from fleetlog.projections.disk import Disk, disk_of
 from fleetlog.projections.health import health_of
 from fleetlog.projections.members import Member, member_set
@@ -125,12 +125,8 @@ def _members(subject: CelldFleet | StatefulSet, moment: Moment) -> list[Member]:
 
 
 def _pod_as_member(pod: Pod, state: State, now: datetime) -> Member:
-    """For a Deployment's Pod, or one whose StatefulSet is not in view."""
-    # The fold keeps clocks only for the Pods of a StatefulSet, so time this one as if it were.
-    owners = (OwnerReference("StatefulSet", controller=True),)
-    timed, scratch = replace(pod, metadata=replace(pod.metadata, owner_references=owners)), Clocks()
-    scratch.observe(None, timed, Entry(state.position, now, Observed(timed)), None)
-    clocks, cluster = scratch.pods[pod.metadata.uid], state.cluster
+    """For a Deployment's Pod, or one whose StatefulSet is not in view. The fold has no clocks for it."""
+    clocks, cluster = clocks_of(pod, Entry(state.position, now, Observed(pod))), state.cluster
     disks = tuple(
         disk_of(pod.metadata.namespace, claim, cluster, state.vanished) for claim in pod.claim_names
     )
