@@ -12,9 +12,11 @@ def decoded(number):
     return decode_object(KINDS["Pod"], msgspec.json.encode(pods.pod(number, change=number)))
 
 
-def test_a_shared_pod_is_stored_as_it_was():
+def test_a_shared_pod_is_read_back_as_it_was_from_fewer_bytes():
     for pod in map(decoded, range(3 * pods.REPLICAS)):
-        assert msgspec.json.encode(with_shared_parts(pod)) == msgspec.json.encode(pod)
+        stored = msgspec.json.encode(with_shared_parts(pod))
+        assert msgspec.json.decode(stored, type=type(pod)) == pod
+        assert len(stored) < len(msgspec.json.encode(pod))
 
 
 def test_the_pods_of_one_workload_hold_its_template_once():
