@@ -42,13 +42,13 @@ def _caught(copy, guard, files, search):
     with _edited(copy / "fleetlog", files):
         catch = _ask(copy, "search" if search else "hunt", guard.witness)
     if not catch:
-        click.echo(f"{guard.name:30}SURVIVED")
+        click.echo(f"{guard.name:34}SURVIVED")
         return False
     ((witness, seen),) = catch.items()
-    click.echo(f"{guard.name:30}{witness}\n{'':32}{seen}")
+    click.echo(f"{guard.name:34}{witness}\n{'':36}{seen}")
     if witness != guard.witness:
         _require_passing(copy, [witness])
-        click.echo(f"{'':32}The catalogue names {guard.witness}, which did not catch it.")
+        click.echo(f"{'':36}The catalogue names {guard.witness}, which did not catch it.")
     return True
 
 

@@ -174,7 +174,7 @@ _HANDOFF = [
     ),
     guard(
         "handoff-claim-version",
-        "handoff/held_at_the_last_moment",
+        "handoff/claim_edited_midway",
         _ANY_CLAIM_VERSION,
     ),
     guard(
