@@ -27,6 +27,7 @@ from fleetlog.eventlog.capture.api import (
 from fleetlog.eventlog.capture.bounded import cut_off_at
 from fleetlog.eventlog.capture.credentials import Credential, Credentials
 from fleetlog.eventlog.capture.kubeconfig import load_access
+from fleetlog.eventlog.capture.lines import lines_of
 from fleetlog.eventlog.capture.sending import Terms, current_terms, sending
 from fleetlog.eventlog.capture.throttle import Throttle
 from fleetlog.eventlog.capture.transport import CHECK_CERTIFICATES, failure_of_proxy, open_pool
@@ -80,12 +81,7 @@ class Client:
         with self._exchange("GET", path, query, {}, None, timeout_seconds) as response:
             if response.status != 200:
                 Reply(response.status, response.data).accepted()
-            unfinished = b""
-            for chunk in response.stream(None, decode_content=True):
-                *lines, unfinished = (unfinished + chunk).split(b"\n")
-                yield from lines
-            if unfinished:
-                yield unfinished
+            yield from lines_of(response)
 
     @contextmanager
     def _exchange(

@@ -14,9 +14,10 @@ from msgspec import Raw, Struct
 from fleetlog.eventlog.capture.api import API_FAILURES, Api, ApiFailure, NoReply, Refused, Silent, Status
 from fleetlog.eventlog.capture.reads import list_all, named
 from fleetlog.eventlog.capture.sightings import Listing, Sighting
-from fleetlog.eventlog.objects import Event, Object, Pod, Ref
+from fleetlog.eventlog.objects import Event, Object, Pod, Ref, Resource
 from fleetlog.eventlog.objects.decode import Undecodable, decode, decode_object
 from fleetlog.eventlog.objects.kinds import Kind
+from fleetlog.eventlog.objects.meta import Metadata
 from fleetlog.eventlog.objects.sharing import with_shared_parts
 from fleetlog.eventlog.records import Alive, Deleted, Interrupted, Observed
 
@@ -126,12 +127,14 @@ class Feed:
                 if event.type == "ERROR":
                     status = decode(event.object, Status, "a watch error")
                     raise Refused(status.code, status)
-                identity = self._identify(event.object)
-                self._version = version = identity.resource_version
                 bookmarked = event.type == "BOOKMARK"
-                if bookmarked:
+                found = None if bookmarked else self._decode(event.object)
+                whole = found.metadata if isinstance(found, Resource) else None
+                identity = whole if whole and whole.resource_version else self._identify(event.object)
+                self._version = version = identity.resource_version
+                if found is None:
                     yield self._alive(version)
-                elif change := self._change(event, identity):
+                elif change := self._change(event.type, found, identity):
                     yield change
         # The server's clock measured the timeout, so allow it to differ a little from ours.
         if self._monotonic() - began < 0.9 * seconds:
@@ -139,11 +142,12 @@ class Feed:
         if not bookmarked:
             yield self._alive(version)
 
-    def _change(self, event: _WatchEvent, identity: _Identity) -> Observed | Deleted | None:
-        found = self._decode(event.object)
+    def _change(
+        self, type: str, found: Object | Ref, identity: Metadata | _Identity
+    ) -> Observed | Deleted | None:
         if not isinstance(found, Ref) and not _wanted(found):
             return None
-        if event.type == "DELETED":
+        if type == "DELETED":
             return Deleted(self._ref(identity), identity.uid, identity.resource_version)
         return None if isinstance(found, Ref) else Observed(found)
 
@@ -178,7 +182,7 @@ class Feed:
     def _identify(self, raw: Raw) -> _Identity:
         return decode(raw, _Identified, f"the metadata of a {self._kind.name}").metadata
 
-    def _ref(self, identity: _Identity) -> Ref:
+    def _ref(self, identity: Metadata | _Identity) -> Ref:
         return Ref(self._kind.name, identity.namespace, identity.name)
 
 
