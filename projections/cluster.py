@@ -101,9 +101,9 @@ class Cluster:
         for key in _index_keys(known.object):
             self._index.setdefault(key, set()).add(ref)
 
-    def refresh(self, known: Known) -> None:
+    def refresh(self, ref: Ref, known: Known) -> None:
         """`put` for a Pod whose metadata, and so whose place in each index, is as it was."""
-        pods, ref = self._objects["Pod"], known.object.ref
+        pods = self._objects["Pod"]
         del pods[ref]  # They stay in log order, as they are after a checkpoint.
         pods[ref] = known
 

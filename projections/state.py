@@ -8,7 +8,7 @@ from msgspec import Struct, field
 
 from fleetlog.eventlog import records
 from fleetlog.eventlog.errors import FleetlogError
-from fleetlog.eventlog.objects import Object, Pod
+from fleetlog.eventlog.objects import Object, Pod, Ref
 from fleetlog.eventlog.objects.meta import version
 from fleetlog.eventlog.readings import FreshDisk
 from fleetlog.eventlog.records import Checkpoint, Deleted, Entry, Observed, Started
@@ -107,11 +107,7 @@ class State:
     def is_late(self, record: Observed | Deleted) -> bool:
         """Whether this would move an object back, or revive a deleted one."""
         if isinstance(record, Observed):
-            if record.source in ("list", "read"):
-                return False
-            return (
-                version(record.object.metadata.resource_version) <= self.cluster.latest(record.object.ref)[0]
-            )
+            return self._is_superseded(record, record.object.ref)
         return not record.inferred and version(record.resource_version) < self.cluster.latest(record.ref)[0]
 
     def checkpoint(self) -> Checkpoint:
@@ -144,11 +140,16 @@ class State:
         self.vanished, self.ledger = saved.vanished, saved.ledger
         self.samples, self.verdicts = saved.samples, saved.verdicts
 
+    def _is_superseded(self, observed: Observed, ref: Ref) -> bool:
+        if observed.source in ("list", "read"):
+            return False
+        return version(observed.object.metadata.resource_version) <= self.cluster.latest(ref)[0]
+
     def _observe(self, entry: Entry, observed: Observed) -> None:
         after, ref = observed.object, observed.object.ref
         if observed.source == "watch":
             self.feeds.delivered(ref.kind, entry.at)
-        if self.is_late(observed):
+        if self._is_superseded(observed, ref):
             return
         known = self.cluster.known(ref)
         before = known.object if known else None
@@ -162,8 +163,10 @@ class State:
         feed = self.feeds[ref.kind]
         watched_until = feed.current_until(entry.at) if feed.covers(ref.namespace) else None
         known_until = max(watched_until or known.at, known.at) if known else watched_until
-        store = self.cluster.refresh if filed_alike else self.cluster.put
-        store(Known(after, entry.position, entry.at))
+        if filed_alike:
+            self.cluster.refresh(ref, Known(after, entry.position, entry.at))
+        else:
+            self.cluster.put(Known(after, entry.position, entry.at))
         self.clocks.observe(before, after, entry, known_until)
         self._wake(after)
 

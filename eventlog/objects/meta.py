@@ -15,7 +15,7 @@ class Slim(Struct, frozen=True, omit_defaults=True, rename="camel", gc=False):
     """Part of a Kubernetes object, spelled in JSON as the API server spells it."""
 
 
-class Ref(Slim, frozen=True, order=True):
+class Ref(Slim, frozen=True, order=True, cache_hash=True):
     """Where an object lives. The namespace is empty for a cluster-scoped kind."""
 
     kind: str

@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+GROWTH = 12  # "About tenfold", for ten times the size.
+
 
 class Effort(NamedTuple):
     repeats: int

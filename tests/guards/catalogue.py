@@ -378,9 +378,7 @@ _OLD_NEWS = [
     guard(
         "late-event",
         f"{_PROJECTIONS}test_a_late_event_does_not_move_an_object_back",
-        state(
-            "version(record.object.metadata.resource_version) <= self.cluster.latest(record.object.ref)[0]"
-        ),
+        state("version(observed.object.metadata.resource_version) <= self.cluster.latest(ref)[0]"),
     ),
     guard(
         "late-delete",

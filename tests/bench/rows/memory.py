@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tests.bench.figures import Effort, Figure, ratio
+from tests.bench.figures import GROWTH, Effort, Figure, ratio
 from tests.bench.intake import intakes
 
 
@@ -10,8 +10,9 @@ def measure(effort: Effort) -> Iterator[Figure]:
     ours, client = _mebibytes(("fleetlog", "client"), effort)
     yield from (ours, client, ratio(ours, client, reach=1 / 15))
     # kopf takes many minutes to index 10,000.
-    (kopf,) = _mebibytes(("kopf_index",), Effort(repeats=1, scale=effort.scale / 5))
-    yield kopf._replace(what="kopf_index, for a fifth of the Pods")
+    fewer, kopf = _mebibytes(("fleetlog", "kopf_index"), effort._replace(scale=effort.scale / 10))
+    fewer = fewer._replace(what="fleetlog with a tenth of the Pods")
+    yield from (fewer, kopf, ratio(fewer, kopf), ratio(ours, fewer, reach=GROWTH))
 
 
 def _mebibytes(names: tuple[str, ...], effort: Effort) -> Iterator[Figure]:

@@ -7,26 +7,34 @@ from tempfile import TemporaryDirectory
 
 from fleetlog.eventlog.sources import open_source
 from fleetlog.reconciler.replay import replay
-from tests.bench.figures import Effort, Figure, cpu_seconds, ratio
+from tests.bench.figures import GROWTH, Effort, Figure, cpu_seconds, ratio
 from tests.bench.logs import write_log
 
 RECORDS = 100_000
+TURNS = 5  # In each repeat. One turn is short enough for the machine's speed to differ between its halves.
 
 
 def measure(effort: Effort) -> Iterator[Figure]:
-    yield from _compare("busy cluster", effort.size(RECORDS), effort.repeats, reach=3)
-    yield from _compare("fleets alone", None, effort.repeats)
+    read, busy = _costs("busy cluster", effort.size(RECORDS), effort.repeats)
+    yield from (read, busy, ratio(busy, read, reach=3))
+    _, tenth = _costs("a tenth as long", effort.size(RECORDS // 10), effort.repeats)
+    yield ratio(busy, tenth, reach=GROWTH / 10)
+    read, alone = _costs("fleets alone", None, effort.repeats)
+    yield from (read, alone, ratio(alone, read, reach=3))
 
 
-def _compare(name, records, repeats, reach=None):
+def _costs(name, records, repeats):
+    read, replayed = (Figure(f"{work} ({name})", [], "CPU µs a record") for work in ("read", "replay"))
     with TemporaryDirectory() as folder:
         write_log(path := Path(folder) / "log.db", records)
         with open_source(path) as source:
             result = replay(source)
             assert result.identical
-            read, replayed = Figure("read", [], "CPU µs a record"), Figure("replay", [], "CPU µs a record")
             for _ in range(repeats):
-                read.values.append(cpu_seconds(lambda: deque(source.entries(), 0)) * 1e6 / result.records)
-                replayed.values.append(cpu_seconds(lambda: replay(source)) * 1e6 / result.records)
-    yield Figure(f"{name}, {result.records:,} records", [result.decisions], "decisions")
-    yield from (read, replayed, ratio(replayed, read, reach))
+                turns = [
+                    (cpu_seconds(lambda: deque(source.entries(), 0)), cpu_seconds(lambda: replay(source)))
+                    for _ in range(TURNS)
+                ]
+                for figure, seconds in zip((read, replayed), zip(*turns, strict=True), strict=True):
+                    figure.values.append(1e6 * sum(seconds) / TURNS / result.records)
+    return read, replayed
