@@ -100,10 +100,11 @@ class Clocks(Struct):
 def clocks_of(
     pod: Pod, entry: Entry, last: PodClocks | None = None, floor: datetime | None = None
 ) -> PodClocks:
+    (ready, ready_at), (refused, refused_at) = _readiness(pod), _unschedulability(pod)
     deleted_at = _deleted_at(pod)
     return PodClocks(
-        _advance(last.ready if last else None, *_readiness(pod), floor, entry),
-        _advance(last.unschedulable if last else None, *_unschedulability(pod), floor, entry),
+        _advance(last.ready if last else None, ready, ready_at, floor, entry),
+        _advance(last.unschedulable if last else None, refused, refused_at, floor, entry),
         _advance(last.terminating if last else None, deleted_at is not None, deleted_at, floor, entry),
     )
 

@@ -4,6 +4,8 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from fleetlog.eventlog.objects import Ref
+
 
 class Feed(Struct, omit_defaults=True):
     listed: bool = False  # In this run.
@@ -15,16 +17,19 @@ class Feed(Struct, omit_defaults=True):
         """If not, what the log holds of that namespace is left from an earlier run, and may be stale."""
         return not self.namespace or namespace in self.namespace.split(",")
 
-    def current_until(self, now: datetime) -> datetime | None:
-        """The last moment at which no change to this kind had been missed."""
-        return now if self.listed and not self.broken_by else self.heard_at
-
 
 class Feeds(Struct):
     kinds: dict[str, Feed] = {}
 
     def __getitem__(self, kind: str) -> Feed:
         return self.kinds.get(kind) or Feed()
+
+    def watched_until(self, ref: Ref, now: datetime) -> datetime | None:
+        """The last moment at which no change to this object had been missed."""
+        feed = self.kinds.get(ref.kind)
+        if feed is None or not feed.covers(ref.namespace):
+            return None
+        return now if feed.listed and not feed.broken_by else feed.heard_at
 
     def heard(self, kind: str, at: datetime, *, listed: bool = False) -> None:
         self.kinds[kind] = Feed(listed or self[kind].listed, heard_at=at, namespace=self[kind].namespace)

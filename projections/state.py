@@ -160,8 +160,7 @@ class State:
             before = None
         elif before and not filed_alike:
             self._wake(before)
-        feed = self.feeds[ref.kind]
-        watched_until = feed.current_until(entry.at) if feed.covers(ref.namespace) else None
+        watched_until = self.feeds.watched_until(ref, entry.at)
         known_until = max(watched_until or known.at, known.at) if known else watched_until
         if filed_alike:
             self.cluster.refresh(ref, Known(after, entry.position, entry.at))

@@ -99,9 +99,9 @@ def test_a_new_version_alone_is_news_only_where_a_write_may_need_it(state):
 def test_a_broken_feed_is_current_again_only_when_it_says_so(state):
     later = NOW + timedelta(minutes=5)
     see(state, Interrupted("Pod", "unreachable"), Observed(pod(11)), Deleted(REF, "first", "12"), at=later)
-    assert state.feeds["Pod"].current_until(later) == NOW
+    assert state.feeds.watched_until(Ref("Pod", "n", "p"), later) == NOW
     see(state, Alive("Pod", "12"), at=later)
-    assert state.feeds["Pod"].current_until(later) == later
+    assert state.feeds.watched_until(Ref("Pod", "n", "p"), later) == later
 
 
 @pytest.mark.parametrize(
