@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
-.PHONY: demo test test-offline sim lint recordings soak differential bench sweep guards
+.PHONY: demo test test-offline sim lint recordings soak differential bench sweep guards installs
 
 demo: $(READY)  ## Strand a disk on a real control plane, heal it, replay the log
 	@$(BIN)/python -m tests.lab.demo
@@ -40,6 +40,9 @@ sweep: $(READY)  ## Every fault at every step of a handoff and a deletion, then 
 
 guards: $(READY)  ## Remove each safety guard in turn and see which test notices; NAMES picks some
 	$(BIN)/python -m tests.guards $(NAMES)
+
+installs: $(READY)  ## Heal a member with a wheel and with a git URL of the last commit, each in a clean environment
+	$(BIN)/python -m tests.lab.installs
 
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
