@@ -20,7 +20,7 @@ FLEET_STEPS = {
     "InvalidStorageClass": "Recreate the StorageClass as the message says, or pass --csi-driver.",
     "StorageScopeConflict": "Use a bucket that no other fleet has had. Do not delete the reservation.",
     "StorageIdentityConflict": "Find out whose data the claim holds before you remove it.",
-    "InfrastructureBlocked": "Remove the object that is in the way, or fix what rejects the write.",
+    "InfrastructureBlocked": "Restore or remove the object that the message names, or fix what rejects it.",
     "LifecycleBlocked": "Find out whose workload has the fleet's name, and remove it or rename the fleet.",
     "DeletionBlocked": "Follow the message. Removing the finalizer leaves the workload and the disks.",
     "BoundedOperation": "Nothing to do unless OperationSizeWarning is True; then report it as a bug.",

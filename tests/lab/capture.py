@@ -59,7 +59,7 @@ def run_controller(name: str, lab: Lab, log: Path, say: Narrator) -> str:
         scene.controller.stop()
     timers = f"--unsafe-time-scale {scale}, so the delay is {scene.delay_seconds:g} s"
     ran = f"fleetlog with {timers if name in QUICK else 'its default timers'}"
-    return f"{incident.__doc__} {PROVENANCE.format(fleetlog=ran)}"
+    return f"{' '.join(incident.__doc__.split())} {PROVENANCE.format(fleetlog=ran)}"
 
 
 def capture_concurrently(names: list[str]) -> list[str]:
