@@ -126,7 +126,11 @@ def test_follow_lists_what_is_added_once_and_stops_cleanly(tmp_path):
         log.append(entries[:1])
         command = [*FLEETLOG, "timeline", tmp_path / "log.db", "--follow"]
         with subprocess.Popen(
-            command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+            command,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # Background jobs ignore it.
         ) as process:
             try:
                 next(line for line in process.stdout if "Following" in line)
