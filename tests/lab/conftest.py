@@ -16,6 +16,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.path.is_relative_to(Path(__file__).parent):
             item.add_marker(pytest.mark.lab)
+    # It installs the package, so at the end it would keep one worker busy long after the others.
+    items.sort(key=lambda item: item.path.name != "test_image.py")
 
 
 @pytest.fixture(scope="session")
