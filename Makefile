@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 
+# The tests start hundreds of Python processes, and each would compile every module again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-offline sim lint recordings soak differential bench sweep guards installs
 
 demo: $(READY)  ## Strand a disk on a real control plane, heal it, replay the log
 	@$(BIN)/python -m tests.lab.demo
 
 test: $(READY)  ## Every test, the lab's included
-	$(BIN)/pytest -n 4 --dist worksteal
+	$(BIN)/pytest -n 6 --dist loadfile --no-loadscope-reorder
 
 test-offline: $(READY)  ## The tests that need no control plane
 	$(BIN)/pytest -n 2 -m "not lab"

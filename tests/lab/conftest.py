@@ -10,14 +10,29 @@ pytest.register_assert_rewrite("tests.lab.checks")
 # The ten-minute delay becomes 20 s: long enough that no step of a recipe overruns it.
 TIME_SCALE = 30
 
+LONGEST_FIRST = [
+    "test_crashes",
+    "test_healing",
+    "test_changes",
+    "test_storage",
+    "test_api_faults",
+    "test_capacity",
+]
+
 
 @pytest.hookimpl(tryfirst=True)  # Before `-m` selects.
 def pytest_collection_modifyitems(items):
     for item in items:
         if item.path.is_relative_to(Path(__file__).parent):
             item.add_marker(pytest.mark.lab)
-    # It installs the package, so at the end it would keep one worker busy long after the others.
-    items.sort(key=lambda item: item.path.name != "test_image.py")
+    items.sort(key=_place_in_the_queue)
+
+
+def _place_in_the_queue(item):
+    """Lab tests mostly wait, and the others only compute. Last, those keep the cores busy to the end."""
+    if not item.get_closest_marker("lab"):
+        return len(LONGEST_FIRST) + 1
+    return LONGEST_FIRST.index(item.path.stem) if item.path.stem in LONGEST_FIRST else len(LONGEST_FIRST)
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,7 @@ import io
 import re
 import sys
 from datetime import datetime, timedelta
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -25,6 +26,7 @@ def decision(path, intent):
     return next(entry for entry in read(path)[1] if entry["record"].get("intent") == intent)
 
 
+@cache
 def due():
     return datetime.fromisoformat(decision(STRANDED, "replace")["record"]["facts"]["due"])
 
