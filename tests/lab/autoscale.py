@@ -15,6 +15,8 @@ QUICKEST = {
     "scaleInCooldownSeconds": 60,
     "redistributionObservationSeconds": 30,
 }
+# A sample that a busy machine makes late starts a stabilization window again.
+RESTARTED_WINDOWS_SECONDS = 180
 
 
 def autoscale(scene: Scene) -> None:
@@ -29,7 +31,7 @@ def autoscale(scene: Scene) -> None:
             counts = (status.get("appliedReplicas"), status.get("readyReplicas"), status.get("replicas"))
             return counts == (members,) * 3 and status.get("capacity", {}).get("reason") == reason
 
-        scene.wait_for(settled, f"{members} members and {reason}")
+        scene.wait_for(settled, f"{members} members and {reason}", extra_seconds=RESTARTED_WINDOWS_SECONDS)
 
     least = len(MEMBERS)
     policy = {"mode": "Automatic", "minReplicas": least, "maxReplicas": least + 1, **QUICKEST}

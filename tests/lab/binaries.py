@@ -10,7 +10,7 @@ from pathlib import Path
 from tests.lab.errors import LabUnavailableError
 
 KUBERNETES_VERSION = "1.34.3"
-PACKAGES = [f"kubernetes-server={KUBERNETES_VERSION}", f"kubernetes-client={KUBERNETES_VERSION}", "etcd"]
+PACKAGES = [f"kubernetes-server={KUBERNETES_VERSION}", f"kubernetes-client={KUBERNETES_VERSION}", "etcd=3.4"]
 HELM_VERSION = "4.2.0"
 
 

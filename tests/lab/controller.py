@@ -3,12 +3,15 @@
 import signal
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 from typing import Self
 
+import urllib3
 import yaml
 
 from tests.lab import chart
+from tests.lab.api import Object
 from tests.lab.baseline import OPERATOR_NAMESPACE
 from tests.lab.errors import LabError
 from tests.lab.lab import Lab
@@ -31,13 +34,24 @@ def fleetlog(*arguments: str | Path) -> str:
     return result.stdout
 
 
+def get_page(address: str, page: str) -> urllib3.BaseHTTPResponse:
+    """One of a controller's probes, or its metrics."""
+    return urllib3.request("GET", f"http://{address}{page}", retries=False, timeout=TIMEOUT_SECONDS)
+
+
+@cache
+def _crds() -> list[Object]:
+    return list(yaml.safe_load_all(fleetlog("crds")))
+
+
 def install_crds(lab: Lab) -> None:
-    names = [name(lab.api.apply(crd)) for crd in yaml.safe_load_all(fleetlog("crds"))]
+    names = [name(lab.api.apply(crd)) for crd in _crds()]
 
     def established(crd: str) -> bool:
         return condition(lab.api.get("CustomResourceDefinition", crd), "Established").get("status") == "True"
 
     lab.wait_for(lambda: all(map(established, names)), "the CRDs to be established")
+    lab.wait_for(lambda: lab.kubectl("get", ",".join(names)).returncode == 0, "kubectl to discover the CRDs")
 
 
 class Controller:

@@ -117,7 +117,10 @@ def provision(lab: Lab, manifest: Object, extra_env: tuple[Object, ...] = ()) ->
     def running() -> bool:
         pods = labelled(api, "Pod", fleet)
         _release_gates(api, fleet, pods)
-        return sum(map(is_ready, pods)) == fleet["spec"]["replicas"]
+        workload = api.get("StatefulSet", name(fleet)) or api.get("Deployment", name(fleet))
+        return (
+            sum(map(is_ready, pods)) == workload["status"].get("readyReplicas") == fleet["spec"]["replicas"]
+        )
 
     lab.wait_for(running, f"the members of {name(fleet)} to be Ready")
     api.request(

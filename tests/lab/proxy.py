@@ -16,14 +16,15 @@ import urllib3
 class Proxy(ThreadingHTTPServer):
     """`faults` maps part of a request line to "silence", "drop-reply", "rewind" or a status to answer with.
 
-    "rewind" asks the real server for a version that it has long forgotten.
+    "rewind" asks the real server for a version that it has long forgotten. The first part that matches
+    counts, and None lets the request pass.
     """
 
     request_queue_size = 128
 
     def __init__(self, upstream_kubeconfig: Path, directory: Path) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.faults: dict[str, str | int] = {}
+        self.faults: dict[str, str | int | None] = {}
         self.requests: list[str] = []
         self.on_request: Callable[[str], None] = lambda line: None  # Runs before `faults` is consulted.
         self.drop_next: set[str] = set()  # Like "drop-reply", but once for each.

@@ -31,7 +31,7 @@ class Scene:
         self._tell_new_statuses()
         self._narrator(line)
 
-    def wait_for(self, condition: Callable[[], T | None], what: str) -> T:
+    def wait_for(self, condition: Callable[[], T | None], what: str, extra_seconds: float = 0) -> T:
         """Like `Lab.wait_for`, with time for one replacement delay and an eye on the controller."""
         __tracebackhide__ = True
 
@@ -44,7 +44,9 @@ class Scene:
         def dump() -> str:
             return f"{self.lab.dump()}\nController:\n{self.controller.process.tail()}"
 
-        return waiting.wait_for(checked, what, dump, self.delay_seconds + waiting.TIMEOUT_SECONDS)
+        return waiting.wait_for(
+            checked, what, dump, self.delay_seconds + extra_seconds + waiting.TIMEOUT_SECONDS
+        )
 
     def wait_until_provisioned(self) -> None:
         self.wait_for(

@@ -96,7 +96,8 @@ def burst_of_429_and_500(trial):
         trial.scene.wait_for(lambda: answered(500), "an action to meet the 500")
         trial.proxy.faults.clear()
 
-    trial.replace(lambda: trial.proxy.faults.update({"/api": 429}), then)
+    # The Lease is spared, or its term could end before an action has met both.
+    trial.replace(lambda: trial.proxy.faults.update({"/leases/": None, "/api": 429}), then)
 
 
 def rotated_token(trial):

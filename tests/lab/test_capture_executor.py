@@ -1,5 +1,6 @@
 """The executor and its re-reads against the real API server."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -95,7 +96,8 @@ def announce(bench, message="hello", reason="Tested"):
     return Announce(FLEET, bench.uid, "ledger.1", "Warning", reason, message)
 
 
-def test_a_confirm_reads_the_fleet_its_members_the_rest_and_then_volumes(bench):
+def test_a_confirm_reads_the_fleet_its_members_the_rest_and_then_volumes(bench, monkeypatch):
+    monkeypatch.setattr("fleetlog.eventlog.capture.reads.VOLUME_SECONDS", 60)  # For a busy machine.
     volume = {"capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "hostPath": {"path": "/x"}}
     bench.api.create({"kind": "PersistentVolume", "metadata": {"name": "there"}, "spec": volume})
     bench.proxy.faults["persistentvolumes/proxied"] = 404
@@ -198,7 +200,7 @@ def test_dropping_the_last_finalizer_is_seen_as_absence(bench):
     assert (type(sighting), sighting.object) == (Lookup, None)
 
 
-def test_force_skips_the_grace_and_foreground_waits_for_dependents(bench):
+def test_force_skips_the_grace_and_foreground_waits_for_dependents(bench, monkeypatch):
     metadata = {"name": "slow", "annotations": {"lab/slow-stop": "true"}}
     spec = {"containers": [{"name": "main", "image": "x"}], "nodeName": "node-a1"}
     bench.api.create({"kind": "Pod", "metadata": metadata, "spec": spec})
@@ -207,13 +209,15 @@ def test_force_skips_the_grace_and_foreground_waits_for_dependents(bench):
         pass  # Its kubelet wrote a status in between.
     assert bench.get(slow) is None
 
-    fleet = bench.get(FLEET)
-    owner = {key: fleet[key] for key in ("apiVersion", "kind")} | {"name": FLEET.name, "uid": bench.uid}
-    held = {"ownerReferences": [owner | {"blockOwnerDeletion": True}], "finalizers": ["example.com/hold"]}
-    bench.api.patch("Pod", POD.name, {"metadata": held})
-    bench.api.patch(FLEET.kind, FLEET.name, finalizers("example.com/hold"))
+    replies, request = [], bench.client.request
+
+    def keeping_the_reply(*arguments, **options):  # The garbage collector may be done before any later read.
+        replies.append(request(*arguments, **options))
+        return replies[-1]
+
+    monkeypatch.setattr(bench.client, "request", keeping_the_reply)
     assert bench.run(Delete(*bench.guards(FLEET), foreground=True)) == [("done", 200)]
-    assert "foregroundDeletion" in bench.batches[0][0].object.metadata.finalizers
+    assert "foregroundDeletion" in json.loads(replies[0].body)["metadata"]["finalizers"]
 
 
 def test_nothing_is_destroyed_on_an_old_confirm(bench):

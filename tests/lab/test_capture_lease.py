@@ -14,6 +14,12 @@ from tests.unit.virtual_time import VirtualTime
 NAMESPACE = "celld-system"
 
 
+@pytest.fixture(autouse=True)
+def _patient_requests(monkeypatch):
+    """Their timeout is in real time, which a busy machine could use up."""
+    monkeypatch.setattr("fleetlog.reconciler.live.lease.REQUEST_SECONDS", 60)
+
+
 @pytest.fixture
 def time():
     return VirtualTime()

@@ -109,6 +109,13 @@ def test_a_stranded_log_disk_stops_no_other_replica_and_has_a_way_out(lab, helm)
 
     wait_until_running(lab, "two", [second])  # OrderedReady would wait for the first.
 
+    def rolled_and_refused():
+        found = pod(lab, first)
+        refused = condition(found, "PodScheduled").get("reason") == "Unschedulable"
+        return refused and found["spec"]["containers"][0]["image"].endswith(":two")
+
+    lab.wait_for(rolled_and_refused, f"the rollout to reach {first}")
+
     way_out = lab.kubectl("-n", NAMESPACE, "delete", "--wait=false", f"pvc/log-{first}", f"pod/{first}")
 
     way_out.check_returncode()

@@ -2,18 +2,21 @@
 
 import pytest
 
-from tests.lab import chart, incidents
+from tests.lab import chart, faults, incidents
 from tests.lab.audit import Audit, Right
 from tests.lab.changes import wait_for_reason
 from tests.lab.checks import stop_and_replay
 from tests.lab.examples import add_west_nodes, create_fleet, example
-from tests.lab.fleet import FLEET
+from tests.lab.fleet import FLEET, claim_of
+from tests.lab.incidents import VICTIM
 from tests.lab.objects import name
 from tests.lab.scene import start_scene
 
 NOT_EXERCISED = {
     Right("apps", "replicasets", "get"): "asked only when a capacity policy shrinks a Deployment",
 }
+
+METRICS = Right("metrics.k8s.io", "pods", "get")
 
 DRIFT = [
     ("Service", f"{FLEET}-peers", {"ports": [{"name": "peer", "port": 8081}]}),
@@ -38,10 +41,19 @@ def drift_until_repaired(scene, kind, target, spec):
     scene.wait_for(lambda: scene.api.get(kind, target)["spec"] != drifted, f"the {kind} to be repaired")
 
 
+def replace_a_failing_member(scene):
+    """Under H1 the re-read always asks for the volume. Under H4 it need not, once the claim is Lost."""
+    before = scene.fleet.uids()
+    faults.let_disk_age(scene, VICTIM)
+    faults.delete_pod(scene, VICTIM)
+    faults.make_unready(scene, VICTIM)
+    incidents.wait_until_healed(scene, before, claim_of(VICTIM))
+
+
 def test_the_life_of_two_fleets_uses_every_right_and_lacks_none(lab, tmp_path):
     audit = Audit(lab.plane.directory)
     with start_scene(lab, tmp_path / "fleetlog.db", time_scale=60) as scene:
-        incidents.lost_volume(scene)
+        replace_a_failing_member(scene)
         for drift in DRIFT:
             drift_until_repaired(scene, *drift)
 
@@ -53,7 +65,7 @@ def test_the_life_of_two_fleets_uses_every_right_and_lacks_none(lab, tmp_path):
             wait_for_reason(scene, "Provisioned", fleet)
 
         lab.api.patch("CelldFleet", FLEET, {"spec": {"capacity": {"mode": "Shadow"}}})
-        scene.wait_for(lambda: "capacity" in scene.fleet.get()["status"], "the members to be sampled")
+        scene.wait_for(lambda: METRICS in audit.allowed(), "the members to be sampled")
 
         for fleet in (FLEET, bucket):
             lab.api.delete("CelldFleet", fleet)

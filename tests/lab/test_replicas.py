@@ -4,16 +4,16 @@ import json
 import signal
 import threading
 from contextlib import contextmanager
+from functools import partial
 
 import pytest
-import urllib3
 from prometheus_client.parser import text_string_to_metric_families
 
 from fleetlog.eventlog.objects.kinds import KINDS
 from tests.lab import faults, incidents, logged
 from tests.lab.api import NAMESPACE, path
 from tests.lab.checks import assert_only_replaced, pod_and_claim, stop_and_replay
-from tests.lab.controller import Controller
+from tests.lab.controller import Controller, get_page
 from tests.lab.credentials import HOST
 from tests.lab.fleet import FLEET, claim_of
 from tests.lab.incidents import VICTIM
@@ -36,7 +36,7 @@ def second_controller(scene, *flags):
     address = f"{HOST}:{scene.lab.plane.reserve_port()}"
     controller.flags = [f"--health-probe-bind-address={address}", f"--metrics-bind-address={address}", *flags]
     with controller:
-        yield controller, lambda page: urllib3.request("GET", f"http://{address}{page}", retries=False)
+        yield controller, partial(get_page, address)
 
 
 def restart(scene, *flags):

@@ -5,14 +5,12 @@ import resource
 import signal
 from functools import partial
 
-import urllib3
-
 from fleetlog.eventlog.log_files import incident_directory
 from fleetlog.eventlog.records import Checkpoint
 from fleetlog.eventlog.schema import PAGE_BYTES
 from tests.lab import faults, incidents, logged
 from tests.lab.checks import assert_only_replaced, stop_and_replay
-from tests.lab.controller import Controller, fleetlog
+from tests.lab.controller import Controller, fleetlog, get_page
 from tests.lab.credentials import HOST
 from tests.lab.incidents import VICTIM
 from tests.lab.objects import is_deleting
@@ -54,7 +52,7 @@ def test_a_full_disk_holds_the_replacement_until_there_is_room(scene):
     before, controller = scene.fleet.uids(), scene.controller
     address = f"{HOST}:{scene.lab.plane.reserve_port()}"
     restart(scene, f"--health-probe-bind-address={address}")
-    readiness = partial(urllib3.request, "GET", f"http://{address}/readyz", retries=False)
+    readiness = partial(get_page, address, "/readyz")
 
     break_log_before_the_claim_goes(scene, fill_disk)
     scene.wait_for(lambda: b"log cannot be written" in readiness().data, "the controller to notice")

@@ -24,7 +24,12 @@ def test_a_viewer_gets_what_can_be_known_and_the_role_that_gives_the_rest(lab, t
     def why(*arguments):
         return fleetlog("why", f"--kubeconfig={kubeconfig}", f"{NAMESPACE}/big", *arguments)
 
-    lab.wait_for(lambda: condition(lab.api.get("Pod", "big"), "PodScheduled"), "the scheduler's refusal")
+    lab.wait_for(
+        lambda: (
+            "6 Insufficient cpu" in condition(lab.api.get("Pod", "big"), "PodScheduled").get("message", "")
+        ),
+        "the scheduler to refuse it on every node",
+    )
     lab.wait_for(lambda: may("list", "pods"), "the view role")
     [partial] = json.loads(why("-ojson"))["pods"]
     assert [cause["code"] for cause in partial["causes"]] == ["insufficient-resource"]

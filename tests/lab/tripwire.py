@@ -28,8 +28,13 @@ def freeze_at(scene: Scene, matches: Callable[[Object], bool]) -> Iterator[threa
         if request["dryRun"]:
             armed.set()
         elif not tripped.is_set() and matches(request):
-            scene.controller.freeze()
-            tripped.set()
+            old = request["oldObject"]["metadata"]
+            if request["operation"] == "UPDATE" and old.get("deletionGracePeriodSeconds"):
+                # The kubelet could still overtake this write. Do so for it, and catch the retry.
+                scene.api.delete("Pod", old["name"], gracePeriodSeconds=0)
+            else:
+                scene.controller.freeze()
+                tripped.set()
 
     def probe() -> bool:
         pod = scene.api.items("Pod")[0]

@@ -11,7 +11,12 @@ from fleetlog.reconciler.live.inbox import STEP_ITEMS, Inbox
 def woken(monkeypatch):
     """For each `take`, whether it would have returned before its timeout."""
     answers = []
-    monkeypatch.setattr(threading.Event, "wait", lambda event, _: answers.append(event.is_set()))
+
+    class Event(threading.Event):
+        def wait(self, _):
+            answers.append(self.is_set())
+
+    monkeypatch.setattr(threading, "Event", Event)
     return answers
 
 

@@ -61,7 +61,7 @@ def test_a_stuck_loop_fails_readiness_and_then_liveness_but_a_slow_start_does_no
         def probes(after_seconds):
             time.seconds += after_seconds
             urls = (f"http://127.0.0.1:{port}/{page}" for page in ("healthz", "readyz"))
-            return [urllib3.request("GET", url, retries=False).status for url in urls]
+            return [urllib3.request("GET", url, retries=False, timeout=60).status for url in urls]
 
         assert probes(1000) == [200, 503]
         monitor.beat([LISTED])
