@@ -59,9 +59,7 @@ def _upkeep(view: FleetView, wanted: Blueprint, now: datetime, settings: Setting
     for stop in filter(None, (service_account(view, spec), storage_class(view, spec, settings))):
         # B4: neither stops H6. The status keeps naming what is missing, and the Event tells the rest.
         yield (
-            replace(stuck, reason=stop.reason, message=stop.message)
-            if stuck.actions
-            else stop.waking(stuck.wake)
+            replace(stuck, reason=stop.reason, message=stop.message) if stuck.actions else stop.beside(stuck)
         )
     if reserving := reservation(view, spec):
         yield reserving
@@ -80,7 +78,7 @@ def _upkeep(view: FleetView, wanted: Blueprint, now: datetime, settings: Setting
         yield stuck
     step = run(view, view.workload, spec, now, settings)
     if step.reason not in ("LifecycleProgress", ""):
-        step = step.noting(support.message, drift.message).waking(support.wake, drift.wake, stuck.wake)
+        step = step.noting(support.message, drift.message).waking(support.wake, drift.wake).beside(stuck)
         step = still_showing_progress(view, step, now)
     yield step
 

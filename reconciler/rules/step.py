@@ -34,6 +34,10 @@ class Step(Struct, frozen=True):
     def waking(self, *times: datetime | None) -> "Step":
         return replace(self, wake=earliest(self.wake, *times))
 
+    def beside(self, wait: "Step") -> "Step":
+        """Also waking for another rule's wait, whose facts say why."""
+        return replace(self, facts=self.facts | wait.facts).waking(wait.wake)
+
     def noting(self, *notes: str) -> "Step":
         return replace(self, message="; ".join(filter(None, (self.message, *notes))))
 

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import click
@@ -29,6 +30,8 @@ PROVENANCE = (
 QUICK_TIME_SCALE = 10
 QUICK = {"hold": spared.hold, "image-pull": spared.image_pull}
 PLAIN = "plain-statefulset"
+DRAWN_IN_THE_README = "stranded-disk"
+AFTERMATH_SECONDS = 60  # Long enough for a timeline to show the member well again.
 NAMES = [*INCIDENTS, *QUICK, PLAIN]
 
 
@@ -56,6 +59,8 @@ def run_controller(name: str, lab: Lab, log: Path, say: Narrator) -> str:
     incident, scale = (QUICK[name], QUICK_TIME_SCALE) if name in QUICK else (INCIDENTS[name], 1)
     with start_scene(lab, log, scale, say) as scene:
         incident(scene)
+        if name == DRAWN_IN_THE_README:
+            time.sleep(AFTERMATH_SECONDS)
         scene.controller.stop()
     timers = f"--unsafe-time-scale {scale}, so the delay is {scene.delay_seconds:g} s"
     ran = f"fleetlog with {timers if name in QUICK else 'its default timers'}"

@@ -15,7 +15,14 @@ SHORT_KINDS = {
     "PodDisruptionBudget": "pdb",
     "StatefulSet": "sts",
 }
-_EXPLAINING_FACTS = ("not replaced", "waiting for", "abandoned because", "next try", "error")
+_EXPLAINING_FACTS = (
+    "not replaced",
+    "waiting for",
+    "force-delete due",
+    "abandoned because",
+    "next try",
+    "error",
+)
 
 
 def describe(action):

@@ -169,10 +169,10 @@ def test_progress_is_shown_on_a_terminal_only(terminal, monkeypatch):
     stderr.isatty = lambda: terminal
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setattr(sys, "stderr", stderr)
-    monkeypatch.setattr(replay_progress, "_RECORDS_PER_UPDATE", 100)
+    monkeypatch.setattr(replay_progress, "_RECORDS_PER_UPDATE", 1)
     with open_source(STRANDED) as source, replay_progress.progress(source, None) as reached:
         assert replay(source, reached=reached).identical
-    assert ("100%" in stderr.getvalue() or "99%" in stderr.getvalue()) is terminal
+    assert ("100%" in stderr.getvalue()) is terminal
 
 
 def test_show_explains_a_decision():

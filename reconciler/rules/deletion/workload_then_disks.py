@@ -26,7 +26,7 @@ def workload_then_disks(view: FleetView, now: datetime, settings: Settings) -> S
             return step
         # A Pod on a silent node would hold a foreground deletion for ever.
         stuck = force_delete(view.scope, now, settings)
-        return replace(stuck, message=_DELETING_WORKLOAD) if stuck.actions else step.waking(stuck.wake)
+        return replace(stuck, message=_DELETING_WORKLOAD) if stuck.actions else step.beside(stuck)
     if view.persistent and view.claims:
         return _left_behind(view, now, settings) or remove(view, view.claims, "C5", "Deleting disks")
     return None

@@ -19,7 +19,7 @@ from fleetlog.reconciler.settings import Settings
 
 
 def down_member(scope: Scope, now: datetime, settings: Settings) -> Step | None:
-    """The replacement, its announcement, or the rule that forbids it. None if every member is ready."""
+    """The replacement, its announcement, or the rule that forbids it. None if there is no disk to judge."""
     down = scope.set.down
     if not down:
         return None
@@ -34,6 +34,8 @@ def down_member(scope: Scope, now: datetime, settings: Settings) -> Step | None:
     if because := only_disk(scope, member):
         return spared("B1", because)
     pod, patient, since = scope.live_pod(member), scope.patient(member), member.health.since
+    if pod is None and patient and (patient.disk.state == "deleting" or scope.volume_lost(patient.disk)):
+        return None  # Its disk goes in any case, and H7 or H4 says what is awaited.
     if pod is None or since is None:
         return spared(
             "H1", f"its Pod is {member.health.state if member.health.state != 'down' else 'not ours'}"

@@ -2,20 +2,21 @@
 
 from datetime import datetime, timedelta
 
-from fleetlog.projections.times import earliest, rfc3339
+from fleetlog.projections.times import rfc3339
 from fleetlog.reconciler.rules import writes
 from fleetlog.reconciler.rules.healing.scope import Scope
 from fleetlog.reconciler.rules.healing.warning_events import force_deleted
 from fleetlog.reconciler.rules.step import Step
 from fleetlog.reconciler.settings import Settings
 
+FORCE_DELETE_DUE = "force-delete due"
 # Timestamps are cut to whole seconds, and the rule says "more than".
 _ROUNDING = timedelta(seconds=1)
 
 
 def force_delete(scope: Scope, now: datetime, settings: Settings) -> Step:
     """The deletion, or a wait until one may be due."""
-    wake = None
+    awaited: dict[str, datetime] = {}
     for member in (*scope.set.members, *scope.set.leaving):
         pod, grace_ends = member.pod, member.health.grace_ends
         # With no grace left only a finalizer keeps the Pod, and another delete would change nothing.
@@ -23,7 +24,7 @@ def force_delete(scope: Scope, now: datetime, settings: Settings) -> Step:
             continue
         due = grace_ends + settings.force_delete_margin + _ROUNDING
         if now < due:
-            wake = earliest(wake, due)
+            awaited[member.name] = due
             continue
         message = (
             f"Force-deleted Pod {member.name}: its node has not confirmed termination; "
@@ -46,4 +47,7 @@ def force_delete(scope: Scope, now: datetime, settings: Settings) -> Step:
             },
             evidence=(*scope.evidence, *member.evidence),
         )
-    return Step("wait", wake=wake)
+    if not awaited:
+        return Step("wait")
+    deadlines = ", ".join(f"{name} at {rfc3339(due)}" for name, due in awaited.items())
+    return Step("wait", "H6", wake=min(awaited.values()), facts={FORCE_DELETE_DUE: deadlines})

@@ -9,10 +9,13 @@ from fleetlog.reconciler.rules.step import Step
 def release_claim(scope: Scope, patient: Patient) -> Step | None:
     member = patient.member
     pod = scope.live_pod(member)
-    # A Pod with no node does not hold its claim.
-    if patient.disk.state != "deleting" or pod is None or not pod.spec.node_name:
+    if patient.disk.state != "deleting":
         return None
     facts = {"member": member.name, "claim": f"{patient.disk.name} is being deleted"}
+    if pod is None:
+        return Step("wait", "H7", facts=facts | {"waiting for": "the claim to go"})
+    if not pod.spec.node_name:  # It does not hold its claim.
+        return None
     if waiting_for := fresh_disk_wait(scope, member):
         message = f"claim {patient.disk.name} is being deleted, and its Pod is kept while {waiting_for}"
         return Step("wait", "H5", message=message, facts=facts | {"waiting for": waiting_for})
