@@ -14,6 +14,7 @@ from fleetlog.eventlog.objects import Event, Node, Object, Pod
 from fleetlog.eventlog.objects.decode import Undecodable, decode, decode_object
 from fleetlog.eventlog.objects.event import EventSource, InvolvedObject
 from fleetlog.eventlog.objects.kinds import KINDS, Kind
+from fleetlog.eventlog.objects.trimming import trimmed
 
 _EVENTS_GROUP = "events.k8s.io"
 
@@ -52,7 +53,9 @@ def objects_in(document: Document, name: str) -> Iterator[Object]:
             found: Object | None = decode_pod(item)
         except (msgspec.ValidationError, UnicodeDecodeError):
             found = None
-        if type(found) is not Pod:
+        if type(found) is Pod:
+            found = trimmed(found)
+        else:
             try:
                 found = _decode_any(item, document, name, f"item {number} of {name}")
             except Undecodable as error:

@@ -4,6 +4,7 @@ from fleetlog.eventlog.objects import names
 from fleetlog.eventlog.objects.decode import decode_object
 from fleetlog.eventlog.objects.kinds import KINDS
 from tests.bench import pods
+from tests.unit.test_dumps import objects
 
 
 def decoded(labels=None, **status):
@@ -38,3 +39,8 @@ def test_any_pod_keeps_why_its_container_waits():
     failing = {"name": "app", "restartCount": 7, "state": {"waiting": {"reason": "CrashLoopBackOff"}}}
     (container,) = decoded(containerStatuses=[failing]).status.container_statuses
     assert (container.restart_count, container.state.waiting.reason) == (7, "CrashLoopBackOff")
+
+
+def test_a_pod_from_a_dump_is_trimmed_like_a_watched_one(tmp_path):
+    (dump := tmp_path / "pod.json").write_bytes(msgspec.json.encode(pods.pod(1) | {"kind": "Pod"}))
+    assert list(objects(dump).values()) == [decoded()]
