@@ -75,9 +75,5 @@ def print_table(rows: Sequence[Sequence[object]], colours: Mapping[str, str] | N
         print_styled(_GUTTER.join(("", *padded, last)).rstrip())
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def _paint(cell: str, colours: Mapping[str, str]) -> str:
     return click.style(cell, fg=colours[cell]) if cell in colours else cell

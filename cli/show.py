@@ -24,7 +24,7 @@ _HIGHEST_POSITION = 2**63 - 1  # SQLite's.
 @click.argument("position", type=click.IntRange(1, _HIGHEST_POSITION))
 @output_option
 def show(file: str, position: int, output: str) -> None:
-    """Show the record at POSITION. For a decision: its rule, conditions, outcomes and evidence."""
+    """Show the record at POSITION. For a decision: its rule, facts, outcomes and evidence."""
     with reading(file) as source:
         entry = records_at(source, [position]).get(position)
         if entry is None:
@@ -80,7 +80,7 @@ def _show_decision(source: Source, entry: Entry, decided: Decided, output: str) 
     _print_heading(entry, decided.fleet)
     print_line()
     print_table(list(verdict_rows(decided)))
-    print_section("Conditions", list(decided.facts.items()))
+    print_section("Facts", list(decided.facts.items()))
     print_section("Actions", list(_action_rows(decided, outcomes)))
     if any(isinstance(action, Confirm) for action in decided.actions):
         print_line()

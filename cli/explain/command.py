@@ -7,9 +7,10 @@ from msgspec import to_builtins
 
 from fleetlog.cli.explain.input import given_text
 from fleetlog.cli.explain.words import meaning_and_check, preemption_meaning
-from fleetlog.cli.output import counted, output_option, print_json, print_line, print_wrapped
+from fleetlog.cli.output import output_option, print_json, print_line, print_wrapped
 from fleetlog.cli.text import tell
 from fleetlog.eventlog.errors import FleetlogError
+from fleetlog.projections.counts import counted
 from fleetlog.projections.diagnosis.messages.autoscalers import ScaleUp, read_scale_up
 from fleetlog.projections.diagnosis.messages.event_wordings import Reading, read_event
 from fleetlog.projections.diagnosis.messages.pasted import messages_in

@@ -9,12 +9,12 @@ from fleetlog.cli.export.disclosure import Disclosure
 from fleetlog.cli.options.cluster import optional_namespace
 from fleetlog.cli.options.files import FileCommand, reading
 from fleetlog.cli.options.times import TIME_HELP, parse_time
-from fleetlog.cli.output import counted
 from fleetlog.cli.text import one_line, tell
 from fleetlog.eventlog.errors import FleetlogError
 from fleetlog.eventlog.log_reader import is_database
 from fleetlog.eventlog.recording import write_recording
 from fleetlog.eventlog.sources import Source
+from fleetlog.projections.counts import counted
 from fleetlog.projections.times import rfc3339
 from fleetlog.reconciler.selection import select
 from fleetlog.reconciler.window import window
@@ -67,7 +67,8 @@ def _bounds(source: Source, since: str | None, until: str | None) -> tuple[datet
     if since is None and until is None:
         return None, None
     first, last = source.span()
-    start, end = (None if text is None else parse_time(text, first, last) for text in (since, until))
+    start = None if since is None else parse_time(since, first, last, "start")
+    end = None if until is None else parse_time(until, first, last, "end")
     if start and end and start > end:
         raise FleetlogError(f"--since, {rfc3339(start)}, is after --until, {rfc3339(end)}.", "Swap them.")
     return start, end

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 
-from fleetlog.cli.output import counted
 from fleetlog.eventlog.objects import CelldFleet, Object, PersistentVolume, Pod, Ref
 from fleetlog.eventlog.objects.rendered import Rendered
 from fleetlog.eventlog.records import Entry
+from fleetlog.projections.counts import counted
 from fleetlog.projections.interest import fleet_key
 from fleetlog.projections.times import rfc3339
 from fleetlog.reconciler.selection import objects_in

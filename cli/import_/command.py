@@ -5,12 +5,12 @@ import shlex
 import click
 
 from fleetlog.cli.import_.history import History
-from fleetlog.cli.output import counted
 from fleetlog.cli.text import tell
 from fleetlog.eventlog.destinations import create
 from fleetlog.eventlog.dumps import UNKNOWN_TIME, Dump, collector_paused
 from fleetlog.eventlog.errors import FleetlogError
 from fleetlog.eventlog.sources import open_source
+from fleetlog.projections.counts import counted
 from fleetlog.projections.times import rfc3339
 
 _WANTED = ("Pod", "PersistentVolumeClaim", "PersistentVolume", "Node", "Event")

@@ -2,15 +2,19 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import click
 
 from fleetlog.cli.text import tell
+from fleetlog.eventlog import samples
+from fleetlog.eventlog.errors import FleetlogError
 from fleetlog.eventlog.sources import Source, open_source
 
 # Whether it can be read is for `open_source` to say, with a next step.
 _FILE = click.Path(readable=False, allow_dash=True)
+_FILE_ENDINGS = (".db", ".gz", ".json", ".jsonl", ".yaml", ".yml")
 
 files_option = click.option(
     "-f",
@@ -20,7 +24,7 @@ files_option = click.option(
     multiple=True,
     metavar="FILE",
     help="Read a log, a recording or kubectl JSON or YAML instead of the cluster. Repeat it for several "
-    "dumps; - is standard input.",
+    "dumps; - is standard input, and sample:NAME is a shipped recording.",
 )
 
 
@@ -45,6 +49,12 @@ class FileCommand(click.Command):
         if isinstance(file := given.get("flag"), str):
             args = [f"./{file}" if file.startswith("-") and file != "-" else file, *args]  # Not an option.
         return super().parse_args(ctx, args)
+
+
+def refuse_file_as_name(name: str) -> None:
+    """For a command that takes its FILE only as an option, and would otherwise ask the cluster."""
+    if name.startswith(samples.PREFIX) or (name.endswith(_FILE_ENDINGS) and Path(name).is_file()):
+        raise FleetlogError(f"{name} is a file, where the name of an object belongs.", f"Write -f {name}.")
 
 
 @contextmanager

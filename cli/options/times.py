@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime, time, timedelta
+from typing import Literal
 
 from fleetlog.cli.options.durations import parse_duration
 from fleetlog.eventlog.errors import FleetlogError
@@ -9,18 +10,28 @@ from fleetlog.projections.times import parse_rfc3339, rfc3339, round_down, round
 
 TIME_HELP = "TIME is RFC 3339, a time of day in UTC such as 03:15, or an offset from the end such as -15m."
 
+Edge = Literal["start", "end"]
+
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:\d\d)?", re.ASCII)
 _QUOTED_LENGTH = 64
 
 
-def parse_time(text: str, first: datetime, last: datetime) -> datetime:
-    """The one instant that the text names in a file that runs from `first` to `last`."""
+def parse_time(text: str, first: datetime, last: datetime, edge: Edge | None = None) -> datetime:
+    """The one instant that the text names in a file that runs from `first` to `last`.
+
+    The `edge` of a window may lie outside the file on its own side, and is then the file's.
+    """
     covered = f"The file covers {rfc3339(first)} to {rfc3339(last)}."
     quoted = text[:_QUOTED_LENGTH]
     try:
         candidates = _readings(text.strip(), first, last)
     except (ValueError, OverflowError):
         raise FleetlogError(f"Cannot read {quoted!r} as a time. {covered}", TIME_HELP) from None
+    if len(candidates) == 1:  # A time of day outside the file could be before it or after it.
+        if edge == "start" and candidates[0] < first:
+            return first
+        if edge == "end" and candidates[0] > last:
+            return last
     # The ends are shown in whole seconds, and must be accepted as shown.
     within = [found for found in candidates if round_down(first) <= found <= round_up(last)]
     if not within:

@@ -10,13 +10,13 @@ from fleetlog.cli.options.cluster import cluster_options, connect, default_names
 from fleetlog.cli.options.durations import duration_at_least
 from fleetlog.cli.options.endpoints import OFF, endpoint_options, endpoints
 from fleetlog.cli.options.retention import retention_options
-from fleetlog.cli.output import counted
 from fleetlog.cli.record.progress import Progress
 from fleetlog.cli.signals import on_first_signal
 from fleetlog.cli.text import tell
 from fleetlog.eventlog.destinations import appending
 from fleetlog.eventlog.errors import FleetlogError
 from fleetlog.eventlog.retention import Retention
+from fleetlog.projections.counts import counted
 from fleetlog.projections.times import rfc3339
 from fleetlog.reconciler.controller import Controller
 from fleetlog.reconciler.live.clock import SYSTEM_CLOCK

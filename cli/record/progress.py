@@ -7,12 +7,12 @@ from datetime import timedelta
 
 import click
 
-from fleetlog.cli.output import counted
 from fleetlog.cli.text import one_line, tell
 from fleetlog.eventlog.capture.sightings import Listing, Sighting
 from fleetlog.eventlog.objects import names
 from fleetlog.eventlog.objects.kinds import KINDS
 from fleetlog.eventlog.records import Alive, Interrupted
+from fleetlog.projections.counts import counted
 
 _PIPED_COUNTER_SECONDS = 60
 

@@ -10,7 +10,7 @@ import msgspec
 from fleetlog.cli.lookup import records_at
 from fleetlog.cli.options.files import FileCommand, reading
 from fleetlog.cli.options.times import TIME_HELP, parse_time
-from fleetlog.cli.output import counted, output_option, print_json, print_line, print_section, print_table
+from fleetlog.cli.output import output_option, print_json, print_line, print_section, print_table
 from fleetlog.cli.replay.progress import progress
 from fleetlog.cli.replay.settings import parse_changes
 from fleetlog.cli.replay.shadow import assumptions, print_intents, print_what_if
@@ -20,6 +20,7 @@ from fleetlog.cli.wording.decisions import print_evidence, verdict_rows
 from fleetlog.eventlog.actions import Delete, type_of
 from fleetlog.eventlog.records import Decided
 from fleetlog.eventlog.sources import Source
+from fleetlog.projections.counts import counted
 from fleetlog.projections.times import rfc3339
 from fleetlog.reconciler.intents import writes_in
 from fleetlog.reconciler.replay import Replay
@@ -49,7 +50,7 @@ def replay(file: str, changes: dict[str, Any], until: str | None, output: str) -
     fleet's first intent that differs under other settings. Exits 1 if anything differs.
     """
     with reading(file) as source:
-        end = None if until is None else parse_time(until, *source.span())
+        end = None if until is None else parse_time(until, *source.span(), "end")
         with progress(source, end) as reached:
             result = replay_source(source, changes, end, reached)
         for warning in (*_warnings(result), *assumptions(source, result, set(changes))):

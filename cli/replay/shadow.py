@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
-from fleetlog.cli.output import counted, print_line, print_section
+from fleetlog.cli.output import print_line, print_section
 from fleetlog.cli.wording.decisions import verdict_rows
 from fleetlog.cli.wording.rules import of_step
 from fleetlog.eventlog.records import Decided, Withheld
 from fleetlog.eventlog.sources import Source
+from fleetlog.projections.counts import counted
 from fleetlog.projections.times import rfc3339
 from fleetlog.reconciler.intents import writes_in
 from fleetlog.reconciler.replay import Replay
@@ -44,8 +45,8 @@ def print_intents(result: Replay) -> None:
 
 def print_what_if(result: Replay) -> None:
     differing = len(result.divergences)
-    verdict = f"an intent differs in {differing}" if differing else "no intent differs"
-    print_line(f"What if, on {counted(len(result.latest), 'fleet')}: {verdict}.", bold=True)
+    verdict = f"an intent differs for {counted(differing, 'fleet')}" if differing else "no intent differs"
+    print_line(f"What if: {verdict} ({len(result.latest):,} replayed).", bold=True)
     for found in result.divergences:
         print_line()
         print_line(f"Fleet {found.fleet} first differs at {rfc3339(found.at)}", bold=True)

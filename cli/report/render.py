@@ -9,10 +9,10 @@ from importlib.resources import files
 from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 
-from fleetlog.cli.output import counted
 from fleetlog.cli.report.content import Report
 from fleetlog.cli.text import one_line
 from fleetlog.cli.timeline import words
+from fleetlog.projections.counts import counted
 from fleetlog.projections.timeline.chart import Span
 
 _MARKDOWN_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})

@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 
-from fleetlog.cli.output import counted, print_line, print_section
+from fleetlog.cli.output import print_line, print_section
 from fleetlog.cli.wording.rules import of_step, rolls_pods
 from fleetlog.eventlog.capture.sightings import Sighting
 from fleetlog.eventlog.errors import FleetlogError
 from fleetlog.eventlog.objects.kinds import KINDS
 from fleetlog.eventlog.records import Decided
+from fleetlog.projections.counts import counted
 from fleetlog.reconciler.controller import Controller
 from fleetlog.reconciler.engine import Engine
 from fleetlog.reconciler.shadow import READ_BY_RULES

@@ -8,8 +8,9 @@ import click
 
 from fleetlog.cli.moment import Moment, Where, load_moment, where_options
 from fleetlog.cli.options.cluster import namespace_name
+from fleetlog.cli.options.files import refuse_file_as_name
 from fleetlog.cli.output import output_option, print_json, print_line
-from fleetlog.cli.status.kubectl import Kubectl
+from fleetlog.cli.status.commands import Commands
 from fleetlog.cli.status.lease import lease_warning
 from fleetlog.cli.status.report import report_on
 from fleetlog.cli.status.text import WIDTH, print_report
@@ -45,6 +46,7 @@ def status(name: str | None, where: Where, operator_namespace: str, output: str)
 
     NAME is a fleet or a StatefulSet, as NAME, cf/NAME, sts/NAME or NAMESPACE/NAME.
     """
+    refuse_file_as_name(name or "")
     prefix, _, bare = (name or "").rpartition("/")
     if prefix and prefix not in _PREFIXES:
         where = where.within(prefix)
@@ -57,7 +59,7 @@ def status(name: str | None, where: Where, operator_namespace: str, output: str)
     fleets = any(isinstance(subject, CelldFleet) for subject in subjects)
     if moment.api and fleets and (warning := lease_warning(moment.api, operator_namespace, moment.now)):
         warnings.insert(0, warning)
-    reports = [report_on(subject, moment, Kubectl(where)) for subject in subjects]
+    reports = [report_on(subject, moment, Commands(where)) for subject in subjects]
     reports.sort(key=lambda report: (not report.replacement, report.ready >= report.desired))
     if output == "json":
         view = {"missing": moment.missing, "forbidden": moment.forbidden, "warnings": warnings}

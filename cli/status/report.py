@@ -6,9 +6,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from fleetlog.cli.moment import Moment
-from fleetlog.cli.status.kubectl import Kubectl
-from fleetlog.cli.status.reasons import next_step
-from fleetlog.cli.status.replacement import Announcement, Ruling, announcement, rulings
+from fleetlog.cli.status.commands import Commands
+from fleetlog.cli.status.reasons import BRING_BACK, RULING_STEPS, next_step
+from fleetlog.cli.status.replacement import Announcement, announcement
+from fleetlog.cli.status.rulings import Ruling, rulings
 from fleetlog.eventlog.objects import CelldFleet, Pod, StatefulSet
 from fleetlog.eventlog.objects.meta import condition
 from fleetlog.eventlog.records import Entry, Observed
@@ -61,11 +62,11 @@ class Report(Struct, frozen=True):
     stale: bool = False  # The status was written for an earlier spec.
 
 
-def report_on(subject: CelldFleet | StatefulSet, moment: Moment, kubectl: Kubectl) -> Report:
+def report_on(subject: CelldFleet | StatefulSet, moment: Moment, commands: Commands) -> Report:
     namespace, name = subject.metadata.namespace, subject.metadata.name
     members = _members(subject, moment)
     ready = sum(member.health.ready for member in members)
-    troubled = next((member for member in members if member.pod and not member.health.ready), None)
+    troubled = next((member.pod for member in members if member.pod and not member.health.ready), None)
     if isinstance(subject, StatefulSet):
         desired = subject.spec.replicas
         reason, message = _plain_reason(subject, members, moment)
@@ -83,24 +84,34 @@ def report_on(subject: CelldFleet | StatefulSet, moment: Moment, kubectl: Kubect
         message,
         next_step(reason),
         [_member_report(member, moment) for member in members],
-        kubectl(namespace, "describe", f"pod/{troubled.name}") if troubled else "",
+        commands.inspect(troubled) if troubled else "",
     )
-    return report if isinstance(subject, StatefulSet) else _with_fleet_facts(report, subject, moment, kubectl)
+    return (
+        report if isinstance(subject, StatefulSet) else _with_fleet_facts(report, subject, moment, commands)
+    )
 
 
-def _with_fleet_facts(report: Report, fleet: CelldFleet, moment: Moment, kubectl: Kubectl) -> Report:
-    announced, capacity = announcement(fleet, moment, kubectl), fleet.status.capacity
-    bring_back = "Bring the member back to keep its disk, or hold the replacement to gain time."
+def _with_fleet_facts(report: Report, fleet: CelldFleet, moment: Moment, commands: Commands) -> Report:
+    announced, capacity = announcement(fleet, moment, commands), fleet.status.capacity
+    found = rulings(fleet, moment)
     return replace(
         report,
-        next_step=bring_back if announced and not announced.held_by else report.next_step,
+        next_step=_next_step(report, announced, found),
         replacement=announced,
-        rules=rulings(fleet, moment),
+        rules=found,
         capacity=Reason(capacity.reason, capacity.message, next_step(capacity.reason))
         if capacity and capacity.reason
         else None,
         stale=0 < fleet.status.observed_generation < fleet.metadata.generation,
     )
+
+
+def _next_step(report: Report, announced: Announcement | None, found: list[Ruling]) -> str:
+    if announced and not announced.held_by:
+        return BRING_BACK
+    if report.reason in ("Provisioned", "Provisioning"):  # These alone would say that all is well.
+        return next((RULING_STEPS[it.rule] for it in found if it.rule in RULING_STEPS), report.next_step)
+    return report.next_step
 
 
 def _plain_reason(workload: StatefulSet, members: list[Member], moment: Moment) -> tuple[str, str]:

@@ -5,10 +5,11 @@ from datetime import datetime
 
 from fleetlog.cli.moment import Moment
 from fleetlog.cli.output import print_line, print_table
-from fleetlog.cli.status.kubectl import continued
+from fleetlog.cli.status.commands import continued
 from fleetlog.cli.status.replacement import Announcement
 from fleetlog.cli.status.report import MemberReport, Report
 from fleetlog.cli.text import one_line
+from fleetlog.cli.wording.durations import length
 from fleetlog.projections.times import rfc3339
 
 WIDTH = 80
@@ -47,7 +48,7 @@ def _print_announcement(announced: Announcement, moment: Moment) -> None:
     print_line()
     print_line(f"Replacement announced: {announced.member} gets a fresh disk", bold=True)
     if due := announced.due_at:
-        distance = _duration(abs((due - moment.now).total_seconds()))
+        distance = length(abs((due - moment.now).total_seconds()))
         _field("Deadline", f"{rfc3339(due)}, {f'in {distance}' if due > moment.now else f'{distance} ago'}")
     else:
         _field("Deadline", "none while it is held")
@@ -83,7 +84,7 @@ def _print_members(report: Report, now: datetime) -> None:
 
 
 def _place(member: MemberReport, now: datetime) -> tuple[str, ...]:
-    age = _duration((now - member.since).total_seconds()) if member.since else "-"
+    age = length((now - member.since).total_seconds()) if member.since else "-"
     nowhere = "-" if member.schedule == "none" else f"({member.schedule})"
     return member.name, member.health, age, member.zone or "-", member.node or nowhere
 
@@ -113,12 +114,3 @@ def _wrapped(text: str, first: str, later: str) -> None:
     wrapper = textwrap.TextWrapper(WIDTH, first, later, break_long_words=False, break_on_hyphens=False)
     for line in wrapper.wrap(one_line(text)):
         print_line(line)
-
-
-def _duration(seconds: float) -> str:
-    minutes, second = divmod(max(0, int(seconds)), 60)
-    hours, minute = divmod(minutes, 60)
-    days, hour = divmod(hours, 24)
-    if hours:
-        return f"{days}d{hour}h" if days else f"{hour}h{minute}m"
-    return f"{minute}m{second}s" if minute else f"{second}s"

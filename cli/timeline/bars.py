@@ -11,7 +11,8 @@ import click
 
 from fleetlog.cli.output import print_line, print_styled
 from fleetlog.cli.text import one_line
-from fleetlog.cli.timeline.words import lanes, length, tone
+from fleetlog.cli.timeline.words import lanes, tone
+from fleetlog.cli.wording.durations import length
 from fleetlog.projections.timeline.chart import Chart, Gap, History, Span, overlaps
 
 # Each look's glyph, its ASCII stand-in, its colour and its meaning. Where several share a column the later

@@ -10,13 +10,15 @@ import click
 from msgspec.structs import asdict
 
 from fleetlog.cli.options.files import FileCommand, reading
-from fleetlog.cli.output import counted, output_option, print_json, print_line, print_section, print_table
+from fleetlog.cli.output import output_option, print_json, print_line, print_section, print_table
 from fleetlog.cli.text import tell
 from fleetlog.cli.timeline.bars import Bars
 from fleetlog.cli.timeline.view import View, load_chart, selected, view_options, windowed
-from fleetlog.cli.timeline.words import Row, clock, downtime, length, mark_text, period, rows
+from fleetlog.cli.timeline.words import Row, clock, downtime, mark_text, period, rows
+from fleetlog.cli.wording.durations import length
 from fleetlog.eventlog.errors import FleetlogError
 from fleetlog.eventlog.log_reader import is_database
+from fleetlog.projections.counts import counted
 from fleetlog.projections.timeline.chart import Chart
 from fleetlog.projections.timeline.fold import Timeline
 from fleetlog.projections.timeline.outages import Outage, outages

@@ -59,11 +59,11 @@ def load_chart(source: Source, view: View, *, whole: bool = False) -> tuple[Time
     else:
         first, last = source.span()
         last = max(first, last)  # The clock may have stepped back.
-        end = last if view.until is None else parse_time(view.until, first, last)
+        end = last if view.until is None else parse_time(view.until, first, last, "end")
         words = set() if whole or view.name is None else {_stem(view.name)}
         timeline = _fold(source, view, words, None if end == last else end)
         chart = timeline.chart(first, end)
-    start = first if view.since is None else parse_time(view.since, first, last)
+    start = first if view.since is None else parse_time(view.since, first, last, "start")
     if start > chart.end:
         raise FleetlogError(
             f"--since is later than --until. The file covers {rfc3339(first)} to {rfc3339(last)}.",

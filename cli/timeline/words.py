@@ -7,6 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from fleetlog.cli.wording.durations import length
 from fleetlog.projections.timeline.chart import Chart, History, Mark, Span
 from fleetlog.projections.timeline.outages import Outage
 
@@ -44,16 +45,6 @@ def clock(time: datetime) -> str:
 
 def stamp(time: datetime) -> str:
     return f"{time.astimezone(UTC).date()} {clock(time)}"
-
-
-def length(seconds: float) -> str:
-    """The two largest units, as in 10m1s or 3d4h."""
-    whole = round(seconds)
-    for size, unit, part, part_unit in ((86400, "d", 3600, "h"), (3600, "h", 60, "m"), (60, "m", 1, "s")):
-        if whole >= size:
-            rest = whole % size // part
-            return f"{whole // size}{unit}" + (f"{rest}{part_unit}" if rest else "")
-    return f"{whole}s" if seconds >= 1 else "<1s"
 
 
 def period(start: datetime, end: datetime) -> str:

@@ -6,7 +6,8 @@ import click
 from msgspec.structs import replace
 
 from fleetlog.cli.moment import Moment, Where, load_moment, where_options
-from fleetlog.cli.output import counted, output_option, print_json, print_line
+from fleetlog.cli.options.files import refuse_file_as_name
+from fleetlog.cli.output import output_option, print_json, print_line
 from fleetlog.cli.why.absent import not_found
 from fleetlog.cli.why.blind_spots import dump_command, missing_role, print_blind_spots
 from fleetlog.cli.why.past import Spell, longest_spells
@@ -16,6 +17,7 @@ from fleetlog.eventlog.dumps import collector_paused
 from fleetlog.eventlog.errors import FleetlogError
 from fleetlog.eventlog.objects import Pod
 from fleetlog.eventlog.sources import open_source
+from fleetlog.projections.counts import counted
 from fleetlog.projections.diagnosis.diagnose import Diagnoser, is_pending
 from fleetlog.projections.diagnosis.verdict import Diagnosis
 from fleetlog.projections.times import rfc3339
@@ -38,6 +40,8 @@ def why(pod: tuple[str, ...], selector: str, nodes: bool, where: Where, output: 
     POD is NAME, pod/NAME, NAMESPACE/NAME, or an owner such as deploy/NAME, sts/NAME, ds/NAME or job/NAME.
     Without it, every Pending Pod is explained, grouped by cause.
     """
+    for word in pod:
+        refuse_file_as_name(word)
     target = parse_target(pod, selector)
     if target.namespace:
         where = where.within(target.namespace)

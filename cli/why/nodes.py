@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from fleetlog.cli.output import counted, print_line, print_wrapped
+from fleetlog.cli.output import print_line, print_wrapped
+from fleetlog.projections.counts import counted
 from fleetlog.projections.diagnosis.verdict import NodeVerdict
 from fleetlog.projections.diagnosis.words import listed
 

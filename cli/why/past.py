@@ -1,7 +1,7 @@
 """When, in a log, the Pods that were asked about were Pending."""
 
 from collections.abc import Iterable, Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from msgspec import Struct
 
@@ -11,9 +11,10 @@ from fleetlog.eventlog.records import Checkpoint, Deleted, Entry, Observed
 from fleetlog.eventlog.sources import Source
 from fleetlog.projections.diagnosis.diagnose import is_pending
 from fleetlog.projections.state import State
-from fleetlog.projections.times import rfc3339, round_down
+from fleetlog.projections.times import rfc3339
 
 _OFFERED = 3
+_ANY_START = timedelta(seconds=5)  # Every Pod is Pending for a moment, with nothing to explain.
 
 
 class Spell(Struct, frozen=True):
@@ -29,7 +30,7 @@ def longest_spells(target: Target, source: Source) -> list[Spell]:
     # A Pod that is not named after its owner can have records without that name.
     if any(target.name not in spell.pod.partition("/")[2] for spell in spells):
         spells = list(_spells(target, source.entries()))
-    lasting = (spell for spell in spells if spell.end > spell.start)
+    lasting = [spell for spell in spells if spell.end - spell.start >= _ANY_START]
     return sorted(lasting, key=lambda spell: spell.start - spell.end)[:_OFFERED]
 
 
@@ -62,6 +63,4 @@ def _touched(entry: Entry, state: State, pending: Iterable[Ref]) -> list[Ref]:
 
 
 def _spell(ref: Ref, stage: str, start: datetime, end: datetime) -> Spell:
-    middle = start + (end - start) / 2
-    at = rfc3339(middle) if round_down(middle) >= start else middle.isoformat().replace("+00:00", "Z")
-    return Spell(f"{ref.namespace}/{ref.name}", stage, start, end, at)
+    return Spell(f"{ref.namespace}/{ref.name}", stage, start, end, rfc3339(start + (end - start) / 2))

@@ -6,6 +6,7 @@ from datetime import datetime
 
 from fleetlog.cli.output import print_line, print_wrapped
 from fleetlog.cli.why.nodes import print_nodes
+from fleetlog.cli.wording.durations import length
 from fleetlog.projections.diagnosis.verdict import Diagnosis
 from fleetlog.projections.diagnosis.words import listed, sentence
 from fleetlog.projections.times import rfc3339
@@ -20,7 +21,6 @@ _FUTILE = (
     "Would fit on no node either, so keep this one. The controller may replace it all the same,"
     " unless it runs with --hold-futile-replacements."
 )
-_UNITS = (("d", 86400), ("h", 3600), ("m", 60), ("s", 1))
 
 
 def grouped(diagnoses: Iterable[Diagnosis]) -> list[list[Diagnosis]]:
@@ -45,7 +45,9 @@ def print_group(group: list[Diagnosis], now: datetime, *, nodes: bool) -> None:
         return
     print_line()
     since = min((diagnosis.since for diagnosis in group if diagnosis.since), default=None)
-    waited = f", {first.stage} since {rfc3339(since)} ({_age(since, now)})" if since else ""
+    waited = (
+        f", {first.stage} since {rfc3339(since)} ({length((now - since).total_seconds())})" if since else ""
+    )
     _field("Pod" if len(group) == 1 else f"{len(group):,} Pods", listed((d.pod for d in group), 3) + waited)
     _print_causes(first)
     if first.waiting:
@@ -83,8 +85,3 @@ def _print_fresh_disk(diagnosis: Diagnosis) -> None:
 
 def _field(label: str, text: str) -> None:
     print_wrapped(text, f"  {label + ':':12}")
-
-
-def _age(since: datetime, now: datetime) -> str:
-    seconds = max(0, int((now - since).total_seconds()))
-    return next((f"{seconds // size}{unit}" for unit, size in _UNITS if seconds >= 2 * size), f"{seconds}s")

@@ -30,6 +30,13 @@ def is_pending(pod: Pod) -> bool:
     return pod.status.phase in ("", "Pending")
 
 
+def _after_its_start(pod: Pod) -> str:
+    phase, ready = f"its phase is {pod.status.phase}", condition(pod.status.conditions, "Ready")
+    if pod.metadata.deleting:
+        return f"{phase}, and it is terminating"
+    return f"{phase}, but it is not Ready" if ready and not ready.true and not pod.finished else phase
+
+
 class Diagnoser:
     """Diagnoses Pods of one cluster, which must not change meanwhile. Reuse it: it caches."""
 
@@ -56,7 +63,7 @@ class Diagnoser:
         name = pod.metadata.name
         full_name = f"{pod.metadata.namespace}/{name}"
         if not is_pending(pod):
-            return Diagnosis(full_name, "started", f"{name} is not Pending: its phase is {pod.status.phase}.")
+            return Diagnosis(full_name, "started", f"{name} is not Pending: {_after_its_start(pod)}.")
         hidden = {
             kind: text for kind, text in needed_kinds(pod, self._world).items() if kind in self._missing
         }

@@ -21,6 +21,7 @@ _ROUTINE_REASONS = {
 }
 _SCHEDULER_SKIPS = "skip schedule deleting pod"
 _PASSING = timedelta(seconds=5)
+_STARTING = timedelta(minutes=1)  # Any member is down, and spared, while it starts.
 
 
 class Marks:
@@ -30,7 +31,7 @@ class Marks:
         self._event_messages: dict[str, str] = {}
         self._said: set[tuple[Ref, str, str]] = set()
         self._last_decisions: dict[Ref, tuple[str, str]] = {}
-        self._waits: dict[str, Mark] = {}  # By fleet, while it is the latest decision.
+        self._waits: dict[str, tuple[Mark, timedelta]] = {}  # By fleet: its latest, and how long is notable.
         self._awaited: dict[tuple[int, int], Mark] = {}  # By decision and action.
 
     def of_member(self, namespace: str, name: str, claims: Iterable[str]) -> list[Mark]:
@@ -70,13 +71,16 @@ class Marks:
         namespace, _, fleet = decided.fleet.rpartition("/")
         targets = (action.target.name for action in decided.actions)
         about = " ".join((decided.facts.get("member", ""), decided.message, *targets))
-        members = _members_named(namespace, fleet, about)
+        members, gist, passing = _members_named(namespace, fleet, about), _gist(decided), _PASSING
+        if not members and (spared := _spared(decided)):
+            members, gist, passing = _members_named(namespace, fleet, spared), spared, _STARTING
         step = _step(decided)
         routine = step is None and not (members and _explains_a_wait(decided))
-        mark = Mark("decision", entry.at, decided.intent, _gist(decided), entry.position, routine)
+        message = ": ".join(filter(None, (decided.rule, gist)))
+        mark = Mark("decision", entry.at, decided.intent, message, entry.position, routine)
         self._drop_passing_wait(decided.fleet, mark)
         if step is None and not routine and not _warns(decided):
-            self._waits.setdefault(decided.fleet, mark)
+            self._waits.setdefault(decided.fleet, (mark, passing))
         if step is not None:
             mark.outcome = "no outcome recorded"
             self._awaited[entry.position, step] = mark
@@ -90,9 +94,9 @@ class Marks:
             mark.outcome = acted.outcome
 
     def _drop_passing_wait(self, fleet: str, latest: Mark) -> None:
-        wait = self._waits.get(fleet)
-        if wait and wait.message != latest.message:
-            wait.routine = latest.at - self._waits.pop(fleet).at < _PASSING
+        if fleet in self._waits and self._waits[fleet][0].message != latest.message:
+            wait, passing = self._waits.pop(fleet)
+            wait.routine = latest.at - wait.at < passing
 
 
 def _step(decided: Decided) -> int | None:
@@ -112,16 +116,29 @@ def _warns(decided: Decided) -> bool:
 
 
 def _gist(decided: Decided) -> str:
-    """The rule, then what is deleted; or else the status that it leaves."""
+    """What is deleted or scaled; or else the status that it leaves."""
     deletions = [
         f"{'force-' if action.force else ''}delete {action.target}"
         for action in decided.actions
         if isinstance(action, Delete)
     ]
-    re_reads = any(isinstance(action, Confirm) for action in decided.actions)
-    facts = ", ".join(f"{name} {value}" for name, value in decided.facts.items())
-    what = ", ".join(deletions) or ("re-read the cluster first" if re_reads else decided.message or facts)
-    return ": ".join(filter(None, (decided.rule, what)))
+    facts = decided.facts
+    if deletions:
+        return ", ".join(deletions)
+    if any(isinstance(action, Confirm) for action in decided.actions):
+        return "re-read the cluster first"
+    if decided.intent == "scale" and facts.keys() >= {"from", "to"}:
+        disks = f", on {facts['disks']}" if "disks" in facts else ""
+        return f"from {facts['from']} to {facts['to']} members{disks}"
+    return decided.message or "; ".join(f"{name}: {value}" for name, value in facts.items())
+
+
+def _spared(decided: Decided) -> str:
+    """Why the members that are down keep their disks, which the status need not say."""
+    down, because, due = map(decided.facts.get, ("members down", "not replaced", "force-delete due"))
+    if not (down and because and decided.intent == "wait"):
+        return ""
+    return f"no replacement for {down}: {because}" + (f"; force-delete due: {due}" if due else "")
 
 
 def _members_named(namespace: str, workload: str, text: str) -> list[Ref]:

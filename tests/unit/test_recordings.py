@@ -190,6 +190,23 @@ def test_the_timeline_tells_the_stranded_members_story():
     assert "new claim" in table
 
 
+@pytest.mark.parametrize(
+    ("name", "row"),
+    [
+        ("image-pull", r"H2: no replacement for ledger-2: .*ImagePullBackOff"),
+        ("silent-node", r"ledger-2: its Pod is terminating; force-delete due: ledger-2 at 20"),
+        ("scale-kept-disks", "C3: from 3 to 5 members, on their kept disks"),
+    ],
+)
+def test_the_timeline_says_what_a_rule_made_of_the_incident(name, row):
+    assert re.search(row, fleetlog("timeline", f"sample:{name}").stdout)
+
+
+def test_the_timeline_passes_over_members_that_are_spared_while_they_start():
+    assert "no replacement" in fleetlog("timeline", "sample:deleted-claim", "--all").stdout
+    assert "no replacement" not in fleetlog("timeline", "sample:deleted-claim").stdout
+
+
 def test_timeline_offers_the_names_that_it_knows():
     assert len(as_json("timeline", STRANDED, "ledger")["members"]) == 3
     result = fleetlog("timeline", STRANDED, "ledgr")

@@ -1,16 +1,19 @@
 """`fleetlog status` on recorded incidents, its TIME, and its manual."""
 
 import json
+import os
 import re
+import shlex
 from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 
 from fleetlog.cli.options.times import parse_time
-from fleetlog.cli.status.reasons import CAPACITY_STEPS, FLEET_STEPS, OWN_STEPS
+from fleetlog.cli.status.reasons import CAPACITY_STEPS, FLEET_STEPS, OWN_STEPS, RULING_STEPS
 from fleetlog.eventlog.errors import FleetlogError
 from tests.unit.test_cli import fleetlog
+from tests.unit.test_recordings import deletion_of, read
 
 ROOT = Path(__file__).parents[2]
 STEPS = FLEET_STEPS | CAPACITY_STEPS | OWN_STEPS
@@ -32,6 +35,44 @@ def test_the_rule_that_spares_a_member_is_named():
     [fleet] = json.loads(status("two-down", "fleets/ledger", "-ojson").stdout)["workloads"]
     assert (fleet["reason"], fleet["replacement"]) == ("MemberUnschedulable", None)
     assert [ruling["rule"] for ruling in fleet["rules"]] == ["H3"]
+
+
+@pytest.mark.parametrize(
+    ("recording", "at", "rule"), [("image-pull", "-20s", "H2"), ("two-down", "-5m", "H3")]
+)
+def test_the_next_step_follows_from_the_rule_that_spares_a_member(recording, at, rule):
+    [fleet] = json.loads(status(recording, f"--at={at}", "-ojson").stdout)["workloads"]
+    assert (fleet["reason"], fleet["next_step"]) == ("Provisioning", RULING_STEPS[rule])
+
+
+def test_a_ready_member_with_a_lost_volume_is_not_nothing_to_do():
+    _, entries = read(ROOT / "recordings/lost-volume.jsonl.gz")
+    seen = next(it for it in entries if "is ready and left running" in str(it["record"].get("object")))
+    [fleet] = json.loads(status("lost-volume", f"--at={seen['at']}", "-ojson").stdout)["workloads"]
+    assert (fleet["reason"], fleet["next_step"]) == ("Provisioned", RULING_STEPS["H4"])
+
+
+def test_a_coming_force_delete_is_named_with_its_time():
+    _, entries = read(ROOT / "recordings/silent-node.jsonl.gz")
+    due = deletion_of("Pod", entries)["record"]["facts"]["due"]
+    [fleet] = json.loads(status("silent-node", "--at=-60s", "-ojson").stdout)["workloads"]
+    assert fleet["rules"][-1]["rule"] == "H6"
+    assert fleet["rules"][-1]["text"].endswith(f"ledger-2 at {due}")
+    assert fleet["inspect"] == "kubectl -n fleets describe pod/ledger-2"
+
+
+def test_a_pending_member_is_inspected_with_why_on_the_same_file_and_time():
+    [fleet] = json.loads(status("stranded-disk", "--at=-5m", "-ojson").stdout)["workloads"]
+    program, *arguments = shlex.split(fleet["inspect"])
+    assert program == "fleetlog"
+    assert "ledger-2 cannot be scheduled" in fleetlog(*arguments).stdout
+
+
+@pytest.mark.parametrize("command", ["status", "why"])
+@pytest.mark.parametrize("file", ["sample:hold", ROOT / "recordings/hold.jsonl.gz"], ids=["sample", "path"])
+def test_a_file_in_place_of_a_name_is_refused(command, file):
+    result = fleetlog(command, file, f"--kubeconfig={os.devnull}")
+    assert (result.exit_code, f"Write -f {file}." in result.stderr) == (2, True)
 
 
 def test_a_wrong_name_gets_a_suggestion():
@@ -65,6 +106,14 @@ def test_each_spelling_of_a_time(text):
 def test_a_bad_time_names_the_range(text):
     with pytest.raises(FleetlogError, match="covers 2026-03-01T22:00:00Z to 2026-03-02T23:00:00Z"):
         parse_time(text, FIRST, LAST)
+
+
+def test_a_window_may_reach_past_the_file_but_not_miss_it():
+    assert parse_time("-48h", FIRST, LAST, "start") == FIRST
+    assert parse_time("2027-01-01T00:00:00Z", FIRST, LAST, "end") == LAST
+    for text, edge in (("-48h", "end"), ("2027-01-01T00:00:00Z", "start"), ("12:00", "start")):
+        with pytest.raises(FleetlogError, match="out of range"):
+            parse_time(text, FIRST, FIRST.replace(hour=23), edge)
 
 
 def test_every_reason_has_an_entry_and_a_next_step():

@@ -81,7 +81,7 @@ def test_a_window_keeps_true_starts_and_knows_nothing_of_later(tmp_path):
 @pytest.mark.parametrize(
     ("args", "said"),
     [
-        (["--since", "2001-01-01T00:00:00Z"], "The file covers"),
+        (["--since", "2101-01-01T00:00:00Z"], "The file covers"),
         (["--since", "-1m", "--until", "-2m"], "later than --until"),
         (["-n", "other"], "choose from: fleets/ledger"),
         (["--follow"], "will not grow"),

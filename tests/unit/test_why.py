@@ -124,6 +124,13 @@ def test_a_pod_that_was_pending_gets_the_time_to_ask_about():
     assert "volume-node-affinity" in [cause["code"] for cause in found["causes"]]
 
 
+def test_a_started_pod_in_trouble_is_not_called_just_running():
+    terminating = fleetlog("why", "-f", "sample:silent-node", "ledger-2", "--at=-60s").stdout
+    assert "its phase is Running, and it is terminating." in terminating
+    assert "Pending at other times" not in terminating  # Only for the moment of each start.
+    assert "Running, but it is not Ready." in fleetlog("why", "-fsample:hold", "ledger-2", "--at=-20s").stdout
+
+
 def test_a_log_of_one_namespace_is_not_blamed_on_rights(tmp_path):
     file = recorded(tmp_path, [*run_in("shop"), member(node="", ready=False)])
     text = fleetlog("why", "-f", file).stdout

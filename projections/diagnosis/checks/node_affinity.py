@@ -7,6 +7,7 @@ from typing import Any
 
 from fleetlog.eventlog.objects import Node, Pod
 from fleetlog.eventlog.objects.selectors import Requirement
+from fleetlog.projections.counts import counted
 from fleetlog.projections.diagnosis.checks.check import Check, Finding, Refusal, Scope
 from fleetlog.projections.diagnosis.fixes.remedy import Cost, Remedy, plain, respecify
 from fleetlog.projections.diagnosis.model.selectors import (
@@ -21,7 +22,7 @@ from fleetlog.projections.diagnosis.model.selectors import (
 )
 from fleetlog.projections.diagnosis.model.world import World
 from fleetlog.projections.diagnosis.verdict import Change
-from fleetlog.projections.diagnosis.words import NAMED_AT_MOST, counted, distinct, listed
+from fleetlog.projections.diagnosis.words import NAMED_AT_MOST, distinct, listed
 
 # Labels in these domains state facts about a machine, so setting one by hand would be a lie.
 _FACTS = (

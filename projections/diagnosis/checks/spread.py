@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from fleetlog.eventlog.objects import Node, Pod
 from fleetlog.eventlog.objects.pod import SpreadConstraint
+from fleetlog.projections.counts import counted
 from fleetlog.projections.diagnosis.checks.check import ANOTHER, Check, Finding, Refusal, Scope, joined
 from fleetlog.projections.diagnosis.checks.node_affinity import NodeAffinity
 from fleetlog.projections.diagnosis.checks.taints import untolerated
@@ -20,7 +21,7 @@ from fleetlog.projections.diagnosis.model.selectors import (
     spelled,
 )
 from fleetlog.projections.diagnosis.model.world import World
-from fleetlog.projections.diagnosis.words import NAMED_AT_MOST, counted, distinct, listed
+from fleetlog.projections.diagnosis.words import NAMED_AT_MOST, distinct, listed
 
 _CLAUSE = "node(s) didn't match pod topology spread constraints"
 _LESS_EVEN = "one failure can then take more of its Pods"

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from fleetlog.eventlog.objects import Node, Pod
 from fleetlog.eventlog.objects.node import Taint
 from fleetlog.eventlog.objects.pod import Toleration
+from fleetlog.projections.counts import counted
 from fleetlog.projections.diagnosis.checks.check import Check, Finding, Refusal, Scope
 from fleetlog.projections.diagnosis.fixes.remedy import Cost, Remedy, plain, respecify
 from fleetlog.projections.diagnosis.verdict import Change
-from fleetlog.projections.diagnosis.words import NAMED_AT_MOST, counted, distinct, listed
+from fleetlog.projections.diagnosis.words import NAMED_AT_MOST, distinct, listed
 
 CORDON = "node.kubernetes.io/unschedulable"
 CONTROL_PLANE_ROLES = tuple(

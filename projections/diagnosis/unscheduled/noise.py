@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 from fleetlog.eventlog.objects import Node
+from fleetlog.projections.counts import counted
 from fleetlog.projections.diagnosis.checks.check import Finding, Scope, joined
 from fleetlog.projections.diagnosis.checks.node_affinity import NodeAffinity
 from fleetlog.projections.diagnosis.checks.taints import (
@@ -20,7 +21,7 @@ from fleetlog.projections.diagnosis.evaluation import Evaluation
 from fleetlog.projections.diagnosis.model.amounts import allocatable, is_extended, requests
 from fleetlog.projections.diagnosis.model.selectors import HOSTNAME, NODE_NAME
 from fleetlog.projections.diagnosis.verdict import Noise
-from fleetlog.projections.diagnosis.words import counted, listed
+from fleetlog.projections.diagnosis.words import listed
 
 _DISK = "volume-node-affinity"
 

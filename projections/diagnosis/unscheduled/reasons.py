@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from fleetlog.eventlog.objects import Pod
 from fleetlog.eventlog.objects.meta import condition
+from fleetlog.projections.counts import counted
 from fleetlog.projections.diagnosis.blind_spots import DEFAULT_SCHEDULER
 from fleetlog.projections.diagnosis.checks.check import Finding
 from fleetlog.projections.diagnosis.messages.tally import Tally
@@ -15,7 +16,7 @@ from fleetlog.projections.diagnosis.model.world import World
 from fleetlog.projections.diagnosis.unscheduled import queueing, scheduler_message
 from fleetlog.projections.diagnosis.unscheduled.placement import Placement, Reason, reason
 from fleetlog.projections.diagnosis.verdict import Cause, Noise
-from fleetlog.projections.diagnosis.words import counted, listed
+from fleetlog.projections.diagnosis.words import listed
 
 
 class Evidence(Struct, frozen=True):

@@ -1,19 +1,29 @@
-"""kubectl commands that can be pasted, and that reach the cluster which `status` was asked about."""
+"""Commands that can be pasted, and that reach the cluster or the file which `status` was asked about."""
 
 import shlex
 
 from fleetlog.cli.moment import Where
+from fleetlog.eventlog.objects import Pod
+from fleetlog.projections.diagnosis.diagnose import is_pending
 
 _WIDTH = 74  # With its indent and its backslash, a line fits in 80 columns.
 
 
-class Kubectl:
+class Commands:
     def __init__(self, where: Where) -> None:
         given = {"kubeconfig": where.kubeconfig, "context": where.context}
         self._flags = [f"--{flag}={value}" for flag, value in given.items() if value]
+        at = [f"--at={where.at}"] if where.at else []
+        self._source = [*(word for file in where.files for word in ("-f", file)), *at] or self._flags
 
-    def __call__(self, namespace: str, *words: str) -> str:
+    def kubectl(self, namespace: str, *words: str) -> str:
         return shlex.join(["kubectl", *self._flags, "-n", namespace, *words])
+
+    def inspect(self, pod: Pod) -> str:
+        namespace, name = pod.metadata.namespace, pod.metadata.name
+        if is_pending(pod):
+            return shlex.join(["fleetlog", "why", "-n", namespace, name, *self._source])
+        return self.kubectl(namespace, "describe", f"pod/{name}")
 
 
 def continued(command: str) -> list[str]:
