@@ -11,8 +11,6 @@ from tests.sim.faults import controller
 from tests.sim.faults.catalogue import FAULTS, faults_of
 from tests.sim.plan import Fault, Plan, Setup
 
-THOROUGH_ONE_IN = 20
-
 _HANDOFF = ("re-read", "mark pod", "delete pod", "commit pod", "delete pvc", "event Member", "unmark pod")
 _DELETION = ("re-read", "delete sts", "delete pvc", "delete service", "patch fleet")
 _CHANGE = ("re-read", "patch sts", "status")
@@ -84,7 +82,7 @@ def plan_for(seed):
         setup,
         controllers=2 if random.random() < 0.25 else 1,
         hold_futile=random.random() < 0.08,
-        thorough=seed % THOROUGH_ONE_IN == 0,
+        thorough=True,
     )
 
 
