@@ -38,6 +38,10 @@ def ratio(ours: Figure, peer: Figure, reach: float | None = None) -> Figure:
     return Figure(f"{ours.what} / {peer.what}", values, reach=reach)
 
 
+def growth(tenth: Figure, whole: Figure) -> Figure:
+    return ratio(whole, tenth, reach=GROWTH)._replace(what=f"{whole.what}, against a tenth of the size")
+
+
 def cpu_seconds(work: Callable[[], object]) -> float:
     began = time.process_time()
     work()

@@ -1,4 +1,4 @@
-"""`why` on dumps of 1,000 and 5,000 nodes with 30 Pods each, beside `json.load` of the same file."""
+"""`why` on dumps of 500 to 5,000 nodes with 30 Pods each, beside `json.load` of the same file."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 from tests.bench.commands import FLEETLOG, in_turns, python
 from tests.bench.dumps import write_dump
-from tests.bench.figures import Effort, Figure, ratio
+from tests.bench.figures import Effort, Figure, growth, ratio
 
 _LOAD = "import json, sys; json.load(open(sys.argv[1]))"
 
@@ -15,6 +15,9 @@ def measure(effort: Effort) -> Iterator[Figure]:
     with TemporaryDirectory() as folder:
         one, many = Path(folder) / "one.json", Path(folder) / "many.json"
         commands = {"json.load": python(_LOAD, one), "why": [FLEETLOG, "why", "-f", one]}
+
+        yield _written(one, effort.size(500))
+        (small,), (small_peak,) = in_turns({"why": commands["why"]}, effort.repeats)
 
         yield _written(one, effort.size(1000))
         write_dump(many, effort.size(1000), pending=500)
@@ -26,6 +29,7 @@ def measure(effort: Effort) -> Iterator[Figure]:
         (load, why), (load_peak, why_peak) = in_turns(commands, effort.repeats)
         yield from (load, why, ratio(why, load, reach=1))
         yield from (load_peak, why_peak, ratio(why_peak, load_peak, reach=1 / 2))
+        yield from (growth(small, why), growth(small_peak, why_peak))
 
 
 def _written(path, nodes):

@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 from fleetlog.projections.times import rfc3339
 from tests.bench.commands import FLEETLOG, in_turns, python
-from tests.bench.figures import Effort, Figure, ratio
+from tests.bench.figures import Effort, Figure, growth, ratio
 from tests.bench.logs import FLEET, MEMBER, ONCE_HEALED, WHILE_PENDING, write_log
 
 RECORDS = 1_000_000
@@ -23,8 +23,15 @@ with open_source(sys.argv[1]) as source:
 
 
 def measure(effort: Effort) -> Iterator[Figure]:
+    (fold, *ours), (fold_peak, *peaks) = _costs(effort.size(RECORDS), effort.repeats)
+    yield from (fold, *ours, fold_peak, *peaks, *(ratio(figure, fold, reach=1 / 10) for figure in ours))
+    (_, *tenths), (_, *tenth_peaks) = _costs(effort.size(RECORDS // 10), effort.repeats)
+    yield from map(growth, (*tenths, *tenth_peaks), (*ours, *peaks))
+
+
+def _costs(records, repeats):
     with TemporaryDirectory() as folder:
-        write_log(log := Path(folder) / "log.db", effort.size(RECORDS))
+        write_log(log := Path(folder) / "log.db", records)
         why = [FLEETLOG, "why", MEMBER, "-f", log, "--at"]
         commands = {
             "fold": python(_FOLD, log),
@@ -32,5 +39,4 @@ def measure(effort: Effort) -> Iterator[Figure]:
             "why --at": [*why, rfc3339(WHILE_PENDING)],
             "why --at, not Pending then": [*why, rfc3339(ONCE_HEALED)],
         }
-        (fold, *ours), peaks = in_turns(commands, effort.repeats)
-    yield from (fold, *ours, *peaks, *(ratio(figure, fold, reach=1 / 10) for figure in ours))
+        return in_turns(commands, repeats)

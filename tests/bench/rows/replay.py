@@ -7,7 +7,8 @@ from tempfile import TemporaryDirectory
 
 from fleetlog.eventlog.sources import open_source
 from fleetlog.reconciler.replay import replay
-from tests.bench.figures import GROWTH, Effort, Figure, cpu_seconds, ratio
+from tests.bench.commands import FLEETLOG, in_turns
+from tests.bench.figures import GROWTH, Effort, Figure, cpu_seconds, growth, ratio
 from tests.bench.logs import write_log
 
 RECORDS = 100_000
@@ -15,11 +16,11 @@ TURNS = 5  # In each repeat. One turn is short enough for the machine's speed to
 
 
 def measure(effort: Effort) -> Iterator[Figure]:
-    read, busy = _costs("busy cluster", effort.size(RECORDS), effort.repeats)
+    read, busy, peak = _costs("busy cluster", effort.size(RECORDS), effort.repeats)
     yield from (read, busy, ratio(busy, read, reach=3))
-    _, tenth = _costs("a tenth as long", effort.size(RECORDS // 10), effort.repeats)
-    yield ratio(busy, tenth, reach=GROWTH / 10)
-    read, alone = _costs("fleets alone", None, effort.repeats)
+    _, tenth, tenth_peak = _costs("a tenth as long", effort.size(RECORDS // 10), effort.repeats)
+    yield from (ratio(busy, tenth, reach=GROWTH / 10), peak, growth(tenth_peak, peak))
+    read, alone, _ = _costs("fleets alone", None, effort.repeats)
     yield from (read, alone, ratio(alone, read, reach=3))
 
 
@@ -37,4 +38,5 @@ def _costs(name, records, repeats):
                 ]
                 for figure, seconds in zip((read, replayed), zip(*turns, strict=True), strict=True):
                     figure.values.append(1e6 * sum(seconds) / TURNS / result.records)
-    return read, replayed
+        _, (peak,) = in_turns({"replay": [FLEETLOG, "replay", path]}, repeats)
+    return read, replayed, peak
