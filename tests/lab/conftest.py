@@ -17,6 +17,8 @@ LONGEST_FIRST = [
     "test_storage",
     "test_api_faults",
     "test_capacity",
+    "test_image",
+    "test_demo",
 ]
 
 
@@ -35,7 +37,7 @@ def _place_in_the_queue(item):
     return LONGEST_FIRST.index(item.path.stem) if item.path.stem in LONGEST_FIRST else len(LONGEST_FIRST)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def lab():
     """One control plane for each pytest process. If it cannot start, its tests fail."""
     with start_lab() as started:

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.lab import faults, incidents
+from tests.lab.baseline import OPERATOR_NAMESPACE
 from tests.lab.checks import (
     assert_only_replaced,
     has_handoff_marks,
@@ -11,6 +12,7 @@ from tests.lab.checks import (
     pod_and_claim,
     stop_and_replay,
 )
+from tests.lab.controller import LEASE
 from tests.lab.fleet import FLEET, claim_of
 from tests.lab.incidents import BYSTANDER, NEIGHBOUR, VICTIM
 from tests.lab.objects import is_deleting, uid
@@ -57,6 +59,7 @@ def test_a_crash_in_the_handoff_still_replaces_only_the_lost_disk(scene, step):
     before = scene.fleet.uids()
     faults.lose_volume(scene, VICTIM)
     crash_after(scene, step, lambda: faults.make_unready(scene, VICTIM))
+    scene.api.delete("Lease", LEASE, OPERATOR_NAMESPACE)  # The tests below wait for it to run out.
 
     scene.controller.start()
 

@@ -18,8 +18,8 @@ from tests.lab.api import Api, ApiError
 from tests.lab.standins import nodes, pods, provisioner
 
 RETRY_SECONDS = 0.2
-RESYNC_SECONDS = 2
-HEARTBEAT_SECONDS = 3
+RESYNC_SECONDS = 15
+HEARTBEAT_SECONDS = 5
 
 
 def forever(step: Callable[[], None]) -> None:
@@ -40,7 +40,7 @@ def forever(step: Callable[[], None]) -> None:
 
 
 def on_change(api: Api, sync: Callable[[Api], None], *kinds: str) -> None:
-    """Run `sync` when an object of these kinds changes, and every few seconds in any case."""
+    """Run `sync` when an object of these kinds changes, and now and then in any case."""
     changed = threading.Event()
 
     def watch(kind: str) -> None:
@@ -64,8 +64,8 @@ def main(api: Api) -> None:
 
     forever(heartbeat)
     on_change(api, nodes.sync, "Node")
-    on_change(api, pods.sync, "Pod")
-    on_change(api, provisioner.sync, "PersistentVolumeClaim", "PersistentVolume")
+    on_change(api, pods.sync, "Pod", "Node")
+    on_change(api, provisioner.sync, "PersistentVolumeClaim", "PersistentVolume", "StorageClass")
 
 
 if __name__ == "__main__":
