@@ -6,8 +6,9 @@ from fleetlog.reconciler.render.crds import crds_yaml
 from fleetlog.reconciler.render.reservation import render_reservation, reservation_conflict
 from fleetlog.reconciler.render.validation import parse_spec
 from tests.lab.api import MERGE, ApiError, path
+from tests.sim.store import merged
 from tests.unit import render_cases as cases
-from tests.unit.render_cases import manifest, patched, spec_of
+from tests.unit.render_cases import manifest, spec_of
 
 EXTRAS = {
     "routing": {"hostnames": ["a.example.com"], "ingress": {"className": "web"}},
@@ -41,7 +42,7 @@ def existing(cluster):
 
 
 def named(name, fleet):
-    return patched(fleet, {"metadata": {"name": name}})
+    return merged(fleet, {"metadata": {"name": name}})
 
 
 def try_create(cluster, fleet):
@@ -115,7 +116,7 @@ def test_the_other_fields_can_change(cluster, existing):
 
 def test_b8_extras_are_kept(cluster):
     stored = cluster.api.create(named("extras", manifest("bucket", EXTRAS)))["spec"]
-    assert patched(stored, EXTRAS) == stored
+    assert merged(stored, EXTRAS) == stored
     assert "routing" not in try_change(cluster, {"routing": None}, "extras")["spec"]
     for change in ({"previews": None}, {"previews": {"zone": "x"}}, {"storage": {"endpoint": {"url": "x"}}}):
         assert "is fixed once" in refusal(try_change, cluster, change, "extras")

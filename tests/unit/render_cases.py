@@ -10,28 +10,16 @@ from fleetlog.reconciler.render.validation import (
     RESERVED_VARIABLES,
     parse_spec,
 )
+from tests.sim.store import merged
 
 EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
 EXAMPLE_NAMES = ["persistent", "persistent-with-capacity", "bucket", "bucket-ordered"]
 BUCKET = {"profile": "Bucket", "storage": {"storageClassName": None}}
 
 
-def patched(document, patch):
-    """Apply a merge patch."""
-    if not isinstance(patch, dict):
-        return patch
-    result = dict(document) if isinstance(document, dict) else {}
-    for key, value in patch.items():
-        if value is None:
-            result.pop(key, None)
-        else:
-            result[key] = patched(result.get(key), value)
-    return result
-
-
 def manifest(example="persistent", change=None):
     """An example fleet, with a merge patch applied to its spec."""
-    return patched(yaml.safe_load((EXAMPLES / f"{example}.yaml").read_text()), {"spec": change or {}})
+    return merged(yaml.safe_load((EXAMPLES / f"{example}.yaml").read_text()), {"spec": change or {}})
 
 
 def spec_of(example="persistent", change=None):

@@ -3,7 +3,8 @@
 from fleetlog.reconciler.render.drift import Drift, compare
 from fleetlog.reconciler.render.objects import render_workload
 from fleetlog.reconciler.render.options import RenderOptions
-from tests.unit.render_cases import patched, spec_of
+from tests.sim.store import merged
+from tests.unit.render_cases import spec_of
 
 
 def workload(change=None):
@@ -12,7 +13,7 @@ def workload(change=None):
 
 def test_defaults_of_other_kubernetes_versions_are_not_drift():
     defaults = {"ordinals": {"start": 0}, "updateStrategy": {"rollingUpdate": {"maxUnavailable": 1}}}
-    live = patched(workload()["spec"], defaults)
+    live = merged(workload()["spec"], defaults)
     live["template"]["metadata"]["creationTimestamp"] = None
     assert compare(workload(), live) == Drift()
 

@@ -4,7 +4,8 @@ import pytest
 
 from fleetlog.eventlog.objects.names import RESERVED_TUNING
 from fleetlog.reconciler.render.reservation import render_reservation, reservation_conflict, tuning_to_record
-from tests.unit.render_cases import TUNED, patched, spec_of
+from tests.sim.store import merged
+from tests.unit.render_cases import TUNED, spec_of
 
 FLEET = ("fleets", "ledger", "uid-1")
 # The persistent example as Go encodes it, less the closing brace.
@@ -102,7 +103,7 @@ def test_a_fleet_keeps_its_reservation_through_every_allowed_change(change):
 )
 def test_any_other_reservation_conflicts(difference, conflict):
     reserved, tuning = reserve()
-    assert conflict in reservation_conflict(*FLEET, spec_of(), patched(reserved, difference), tuning)
+    assert conflict in reservation_conflict(*FLEET, spec_of(), merged(reserved, difference), tuning)
 
 
 def test_recorded_tuning_cannot_excuse_a_change_of_storage():
