@@ -57,6 +57,10 @@ def refuse_file_as_name(name: str) -> None:
         raise FleetlogError(f"{name} is a file, where the name of an object belongs.", f"Write -f {name}.")
 
 
+def can_be_read_again(file: str) -> bool:
+    return file != "-" and not Path(file).is_fifo()
+
+
 @contextmanager
 def reading(*files: str) -> Iterator[Source]:
     """Open FILE, and pass on its warnings once it has been read."""

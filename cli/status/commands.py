@@ -3,6 +3,7 @@
 import shlex
 
 from fleetlog.cli.moment import Where
+from fleetlog.cli.options.files import can_be_read_again
 from fleetlog.eventlog.objects import Pod
 from fleetlog.projections.diagnosis.diagnose import is_pending
 
@@ -15,13 +16,14 @@ class Commands:
         self._flags = [f"--{flag}={value}" for flag, value in given.items() if value]
         at = [f"--at={where.at}"] if where.at else []
         self._source = [*(word for file in where.files for word in ("-f", file)), *at] or self._flags
+        self._piped = not all(map(can_be_read_again, where.files))
 
     def kubectl(self, namespace: str, *words: str) -> str:
         return shlex.join(["kubectl", *self._flags, "-n", namespace, *words])
 
     def inspect(self, pod: Pod) -> str:
         namespace, name = pod.metadata.namespace, pod.metadata.name
-        if is_pending(pod):
+        if is_pending(pod) and not self._piped:
             return shlex.join(["fleetlog", "why", "-n", namespace, name, *self._source])
         return self.kubectl(namespace, "describe", f"pod/{name}")
 

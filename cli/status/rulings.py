@@ -55,16 +55,19 @@ def rulings(fleet: CelldFleet, moment: Moment) -> list[Ruling]:
     if marked := view.cluster.marked_pods(view.namespace, view.name):
         return [Ruling("", f"{pod.metadata.name} is being replaced now") for pod in marked]
     settings = _settings(moment)
-    on_disks = list(_on_doomed_disks(scope)) or _on_down_members(scope, moment.now, settings)
-    return [*on_disks, *_on_stuck_pods(scope, moment.now, settings)]
+    doomed = dict(_on_doomed_disks(scope))
+    explained = all(member.name in doomed for member in scope.set.down)
+    on_others = () if explained else _on_down_members(scope, moment.now, settings)
+    return [*doomed.values(), *on_others, *_on_stuck_pods(scope, moment.now, settings)]
 
 
-def _on_doomed_disks(scope: Scope) -> Iterator[Ruling]:
+def _on_doomed_disks(scope: Scope) -> Iterator[tuple[str, Ruling]]:
     for patient in scope.patients:
+        name = patient.member.name
         if step := release_claim(scope, patient):
-            yield Ruling(step.rule, step.message or f"claim {patient.disk.name} is being deleted")
-        if step := lost_volume(scope, patient):
-            yield Ruling(step.rule, step.message or f"member {patient.member.name} has lost its volume")
+            yield name, Ruling(step.rule, step.message or f"claim {patient.disk.name} is being deleted")
+        elif step := lost_volume(scope, patient):
+            yield name, Ruling(step.rule, step.message or f"member {name} has lost its volume")
 
 
 def _on_down_members(scope: Scope, now: datetime, settings: Settings) -> Iterator[Ruling]:
@@ -79,9 +82,9 @@ def _on_down_members(scope: Scope, now: datetime, settings: Settings) -> Iterato
 def _on_stuck_pods(scope: Scope, now: datetime, settings: Settings) -> Iterator[Ruling]:
     step = force_delete(scope, now, settings)
     if step.actions:
-        yield Ruling("H6", f"Pod {step.facts['member']} is due to be force-deleted, and keeps its disk")
+        yield Ruling("H6", f"Pod {step.facts['member']} is due to be force-deleted")
     elif deadlines := step.facts.get(FORCE_DELETE_DUE):
-        yield Ruling("H6", f"a Pod that does not stop is force-deleted, and keeps its disk: {deadlines}")
+        yield Ruling("H6", f"a Pod that does not stop is force-deleted: {deadlines}")
 
 
 def _settings(moment: Moment) -> Settings:

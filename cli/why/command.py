@@ -1,12 +1,10 @@
 """`fleetlog why`"""
 
-from pathlib import Path
-
 import click
 from msgspec.structs import replace
 
 from fleetlog.cli.moment import Moment, Where, load_moment, where_options
-from fleetlog.cli.options.files import refuse_file_as_name
+from fleetlog.cli.options.files import can_be_read_again, refuse_file_as_name
 from fleetlog.cli.output import output_option, print_json, print_line
 from fleetlog.cli.why.absent import not_found
 from fleetlog.cli.why.blind_spots import dump_command, missing_role, print_blind_spots
@@ -79,14 +77,10 @@ def _require_pods(moment: Moment) -> None:
 
 
 def _spells(target: Target, where: Where, moment: Moment) -> list[Spell]:
-    if moment.origin != "log" or not _can_be_read_again(where.files[0]):
+    if moment.origin != "log" or not can_be_read_again(where.files[0]):
         return []
     with open_source(*where.files) as source:
         return longest_spells(target, source)
-
-
-def _can_be_read_again(file: str) -> bool:
-    return file != "-" and not Path(file).is_fifo()
 
 
 def _print_diagnoses(diagnoses: list[Diagnosis], target: Target, moment: Moment, *, nodes: bool) -> None:

@@ -30,7 +30,7 @@ class Marks:
         self._marks: defaultdict[Ref, list[Mark]] = defaultdict(list)
         self._event_messages: dict[str, str] = {}
         self._said: set[tuple[Ref, str, str]] = set()
-        self._last_decisions: dict[Ref, tuple[str, str]] = {}
+        self._last_decisions: dict[Ref, Mark] = {}
         self._waits: dict[str, tuple[Mark, timedelta]] = {}  # By fleet: its latest, and how long is notable.
         self._awaited: dict[tuple[int, int], Mark] = {}  # By decision and action.
 
@@ -72,8 +72,9 @@ class Marks:
         targets = (action.target.name for action in decided.actions)
         about = " ".join((decided.facts.get("member", ""), decided.message, *targets))
         members, gist, passing = _members_named(namespace, fleet, about), _gist(decided), _PASSING
-        if not members and (spared := _spared(decided)):
-            members, gist, passing = _members_named(namespace, fleet, spared), spared, _STARTING
+        unspoken = decided.intent == "wait" and not _members_named(namespace, fleet, decided.message)
+        if unspoken and (wait := _wait_in_the_facts(decided)):
+            members, gist, passing = _members_named(namespace, fleet, wait), wait, _STARTING
         step = _step(decided)
         routine = step is None and not (members and _explains_a_wait(decided))
         message = ": ".join(filter(None, (decided.rule, gist)))
@@ -85,9 +86,9 @@ class Marks:
             mark.outcome = "no outcome recorded"
             self._awaited[entry.position, step] = mark
         for ref in members or [Ref("CelldFleet", namespace, fleet)]:
-            if step is not None or self._last_decisions.get(ref) != (mark.reason, mark.message):
+            if step is not None or not _repeats(mark, self._last_decisions.get(ref)):
                 self._marks[ref].append(mark)
-                self._last_decisions[ref] = mark.reason, mark.message
+                self._last_decisions[ref] = mark
 
     def outcome(self, acted: Acted) -> None:
         if mark := self._awaited.pop((acted.decision, acted.action), None):
@@ -97,6 +98,13 @@ class Marks:
         if fleet in self._waits and self._waits[fleet][0].message != latest.message:
             wait, passing = self._waits.pop(fleet)
             wait.routine = latest.at - wait.at < passing
+
+
+def _repeats(mark: Mark, last: Mark | None) -> bool:
+    """A wait that proved brief, and so is hidden, does not stand for a later one."""
+    if last is None or (last.routine and not mark.routine):
+        return False
+    return (last.reason, last.message) == (mark.reason, mark.message)
 
 
 def _step(decided: Decided) -> int | None:
@@ -133,12 +141,16 @@ def _gist(decided: Decided) -> str:
     return decided.message or "; ".join(f"{name}: {value}" for name, value in facts.items())
 
 
-def _spared(decided: Decided) -> str:
-    """Why the members that are down keep their disks, which the status need not say."""
-    down, because, due = map(decided.facts.get, ("members down", "not replaced", "force-delete due"))
-    if not (down and because and decided.intent == "wait"):
+def _wait_in_the_facts(decided: Decided) -> str:
+    """What holds a member up, for when the status names none."""
+    facts = decided.facts
+    if facts.keys() >= {"members down", "not replaced"}:
+        text = f"no replacement for {facts['members down']}: {facts['not replaced']}"
+    elif facts.keys() >= {"member", "waiting for"}:
+        text = f"{facts['member']} waits for {facts['waiting for']}"
+    else:
         return ""
-    return f"no replacement for {down}: {because}" + (f"; force-delete due: {due}" if due else "")
+    return f"{text}; force-delete due: {due}" if (due := facts.get("force-delete due")) else text
 
 
 def _members_named(namespace: str, workload: str, text: str) -> list[Ref]:

@@ -59,6 +59,7 @@ def test_the_readmes_commands_on_files_work(tmp_path):
         result = run(command, tmp_path)
         differs = "--set" in command  # The other delay does save the disk.
         assert result.returncode == differs, f"{command}\n{result.stderr}"
+        assert ("an intent differs" in result.stdout) is differs
 
 
 def test_the_manual_shows_the_decision_that_deleted_the_disk():

@@ -13,9 +13,10 @@ from fleetlog.cli.options.times import parse_time
 from fleetlog.cli.status.reasons import CAPACITY_STEPS, FLEET_STEPS, OWN_STEPS, RULING_STEPS
 from fleetlog.eventlog.errors import FleetlogError
 from tests.unit.test_cli import fleetlog
-from tests.unit.test_recordings import deletion_of, read
+from tests.unit.test_recordings import deletion_of, read, write
 
 ROOT = Path(__file__).parents[2]
+CLAIM = "PersistentVolumeClaim"
 STEPS = FLEET_STEPS | CAPACITY_STEPS | OWN_STEPS
 FIRST, LAST = datetime(2026, 3, 1, 22, tzinfo=UTC), datetime(2026, 3, 2, 23, tzinfo=UTC)
 
@@ -66,6 +67,27 @@ def test_a_pending_member_is_inspected_with_why_on_the_same_file_and_time():
     program, *arguments = shlex.split(fleet["inspect"])
     assert program == "fleetlog"
     assert "ledger-2 cannot be scheduled" in fleetlog(*arguments).stdout
+
+
+def test_input_that_cannot_be_read_again_is_not_offered_to_why():
+    piped = (ROOT / "recordings/two-down.jsonl.gz").read_bytes()
+    [fleet] = json.loads(fleetlog("status", "-f-", "-ojson", input=piped).stdout)["workloads"]
+    assert fleet["inspect"] == "kubectl -n fleets describe pod/ledger-1"
+
+
+def test_one_members_doomed_disk_does_not_hide_the_rule_for_the_others(tmp_path):
+    header, entries = read(ROOT / "recordings/two-down.jsonl.gz")
+    for entry in entries:
+        found = entry["record"].get("object", {})
+        if (found.get("kind"), found.get("metadata", {}).get("name")) == (CLAIM, "data-ledger-2"):
+            found["status"] = {"phase": "Lost"}
+    result = fleetlog("status", "-f", write(tmp_path / "lost", header, entries), "-ojson")
+    assert [it["rule"] for it in json.loads(result.stdout)["workloads"][0]["rules"]] == ["H4", "H3"]
+
+
+def test_no_next_step_for_a_spared_member_advises_a_deletion():
+    """A member that is merely starting is spared by the same rules."""
+    assert [step for step in RULING_STEPS.values() if "delete" in step] == []
 
 
 @pytest.mark.parametrize("command", ["status", "why"])

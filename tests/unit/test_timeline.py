@@ -146,6 +146,20 @@ def test_events_mark_the_member_that_they_are_about_once():
     assert [mark.position for mark in second.marks] == [7]
 
 
+def test_a_long_wait_is_listed_although_a_brief_one_had_the_same_words():
+    spared = Decided("shop/db", "wait", "H2", facts={"members down": "db-0", "not replaced": "it is new"})
+    well = Decided("shop/db", "none")
+    *earlier, last = log(pod(), spared, well, spared, well)
+    [member] = histories([*earlier, replace(last, at=last.at + timedelta(hours=1))])
+    assert [(mark.position, mark.routine) for mark in member.marks] == [(2, True), (4, False)]
+
+
+def test_a_wait_that_the_status_does_not_name_is_told_from_its_facts():
+    facts = {"member": "db-0", "waiting for": "the claim to go", "force-delete due": "db-0 at noon"}
+    [member] = histories(log(pod(), Decided("shop/db", "wait", "H7", message="Rolling out", facts=facts)))
+    assert member.marks[0].message == "H7: db-0 waits for the claim to go; force-delete due: db-0 at noon"
+
+
 def test_decisions_mark_the_member_that_they_name_and_no_deletion_is_hidden():
     wait = Decided("shop/db", "wait", message="member db-0 is down")
     delete = Decided(
