@@ -47,14 +47,16 @@ def decide(state: State, key: str, now: datetime, settings: Settings) -> Decided
 def _cleared(view: FleetView, step: Step, now: datetime) -> Step:
     """The step if it may be taken now, or else what must come first."""
     if waiting := held_back(view.account, step.actions, now):
-        return waiting
+        return waiting.waking(step.wake)  # By then the step may no longer be the one to take.
     if not step.needs_confirmation:
         return step
     read, confirmed = confirmation.read_for(view, step), view.account.confirmation
-    if confirmed and confirmation.covers(confirmed, read, now):
+    # A step that only wants a re-read has seen the last one, and is left in doubt by it.
+    if step.actions and confirmed and confirmation.covers(confirmed, read, now):
         return replace(step, evidence=(*step.evidence, confirmed.position))
     asking = Step(step.intent, step.rule, actions=(read,), facts=step.facts, evidence=step.evidence)
-    return held_back(view.account, (read,), now) or asking
+    waiting = held_back(view.account, (read,), now)
+    return waiting.waking(step.wake) if waiting else asking
 
 
 def _with_status(view: FleetView, step: Step, now: datetime) -> Step:

@@ -78,9 +78,9 @@ def _upkeep(view: FleetView, wanted: Blueprint, now: datetime, settings: Setting
         yield stuck
     step = run(view, view.workload, spec, now, settings)
     if step.reason not in ("LifecycleProgress", ""):
-        step = step.noting(support.message, drift.message).waking(support.wake, drift.wake).beside(stuck)
+        step = step.noting(support.message, drift.message).beside(stuck)
         step = still_showing_progress(view, step, now)
-    yield step
+    yield step.waking(support.wake, drift.wake, stuck.wake)
 
 
 def _resume_handoff(view: FleetView, pod: Pod, now: datetime) -> Step:

@@ -25,5 +25,4 @@ def unless_futile(step: Step, scope: Scope, patient: Patient, pod: Pod, now: dat
         message = "its replacement is held, because it would fit on no node with a fresh disk either"
         facts["waiting for"] = "a node on which a fresh disk would help"
         step = Step("wait", "B2", message=message, replacement=held)
-    step = replace(step, facts=facts, evidence=(*step.evidence, verdict.position))
-    return step if step.actions else step.waking(verdict.expires)
+    return replace(step, facts=facts, evidence=(*step.evidence, verdict.position)).waking(verdict.expires)

@@ -13,10 +13,10 @@ from fleetlog.reconciler.settings import Settings
 
 
 def heal(scope: Scope, now: datetime, settings: Settings) -> Step:
-    waits = []
+    waits: list[Step] = []
     for step in filter(None, _candidates(scope, now, settings)):
         if step.intent != "wait":
-            return step
+            return step.waking(*(wait.wake for wait in waits))
         waits.append(step)
     return report(scope, waits, now, settings)
 
