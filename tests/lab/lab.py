@@ -52,6 +52,11 @@ class Lab:
         options = [f"--kubeconfig={self.kubeconfig}", f"--cache-dir={self.plane.directory}/kubectl"]
         return [self.plane.bin / "kubectl", *options, f"--namespace={NAMESPACE}", *arguments]
 
+    def may(self, account: str, *request: str) -> bool:
+        """Whether a ServiceAccount has a right yet. The authorizer learns of a new role a little late."""
+        user = f"--as=system:serviceaccount:{NAMESPACE}:{account}"
+        return self.kubectl("auth", "can-i", *request, user).returncode == 0
+
     def dump(self) -> str:
         lines = []
         for kind in DUMPED_KINDS:

@@ -8,12 +8,11 @@ import urllib3
 
 from tests.lab import chart
 from tests.lab.api import Object
-from tests.lab.controller import FLEETLOG
+from tests.lab.controller import FLEETLOG, get_page
 from tests.lab.credentials import HOST
 from tests.lab.errors import LabError
 from tests.lab.lab import Lab
 from tests.lab.process import Process
-from tests.lab.waiting import TIMEOUT_SECONDS
 
 
 class Replica:
@@ -54,9 +53,8 @@ class Replica:
         """The body of a 200 from the container's port of that name."""
         if not self.process.running:
             raise LabError(f"The replica exited:\n{self.process.tail(40)}")
-        url = f"http://{self._addresses[port]}{path}"
         try:
-            response = urllib3.request("GET", url, retries=False, timeout=TIMEOUT_SECONDS)
+            response = get_page(self._addresses[port], path)
         except urllib3.exceptions.HTTPError:
             return None
         return response.data.decode() if response.status == 200 else None

@@ -96,8 +96,7 @@ def test_a_user_who_may_read_only_pods_records_them_for_the_duration(lab, tmp_pa
     lab.api.create({"kind": "ServiceAccount", "metadata": {"name": "reader"}})
     lab.kubectl("create", "role", "reader", "--verb=list,watch", "--resource=pods")
     lab.kubectl("create", "rolebinding", "reader", "--role=reader", f"--serviceaccount={NAMESPACE}:reader")
-    user = f"--as=system:serviceaccount:{NAMESPACE}:reader"
-    lab.wait_for(lambda: lab.kubectl("auth", "can-i", "list", "pods", user).returncode == 0, "the role")
+    lab.wait_for(lambda: lab.may("reader", "list", "pods"), "the role")
     config = json.loads(lab.kubeconfig.read_text())
     config["users"][0]["user"]["token"] = lab.kubectl("create", "token", "reader").stdout.strip()
     (tmp_path / "config").write_text(json.dumps(config))

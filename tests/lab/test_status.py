@@ -72,8 +72,7 @@ def test_a_reader_of_one_namespace_is_told_what_is_forbidden(scene, tmp_path):
     lab.api.create({"kind": "ServiceAccount", "metadata": {"name": reader}})
     lab.kubectl("create", "role", reader, "--verb=list", "--resource=celldfleets,statefulsets,pods,pvc")
     lab.kubectl("create", "rolebinding", reader, f"--role={reader}", f"--serviceaccount={NAMESPACE}:{reader}")
-    user = f"--as=system:serviceaccount:{NAMESPACE}:{reader}"
-    lab.wait_for(lambda: lab.kubectl("auth", "can-i", "list", "pods", user).returncode == 0, "the role")
+    lab.wait_for(lambda: lab.may(reader, "list", "pods"), "the role")
     config = json.loads(lab.kubeconfig.read_text())
     config["users"][0]["user"]["token"] = lab.kubectl("create", "token", reader).stdout.strip()
     config["contexts"][0]["context"]["namespace"] = NAMESPACE

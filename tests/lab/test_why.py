@@ -17,10 +17,6 @@ def test_a_viewer_gets_what_can_be_known_and_the_role_that_gives_the_rest(lab, t
     config["users"][0]["user"]["token"] = lab.kubectl("create", "token", viewer).stdout.strip()
     (kubeconfig := tmp_path / "viewer").write_text(json.dumps(config))
 
-    def may(*words):
-        asked = lab.kubectl("auth", "can-i", *words, f"--as=system:serviceaccount:{NAMESPACE}:{viewer}")
-        return asked.returncode == 0
-
     def why(*arguments):
         return fleetlog("why", f"--kubeconfig={kubeconfig}", f"{NAMESPACE}/big", *arguments)
 
@@ -30,7 +26,7 @@ def test_a_viewer_gets_what_can_be_known_and_the_role_that_gives_the_rest(lab, t
         ),
         "the scheduler to refuse it on every node",
     )
-    lab.wait_for(lambda: may("list", "pods"), "the view role")
+    lab.wait_for(lambda: lab.may(viewer, "list", "pods"), "the view role")
     [partial] = json.loads(why("-ojson"))["pods"]
     assert [cause["code"] for cause in partial["causes"]] == ["insufficient-resource"]
     assert (partial["missing"], partial["fix"]) == (["Node", "Pod"], None)
@@ -40,7 +36,7 @@ def test_a_viewer_gets_what_can_be_known_and_the_role_that_gives_the_rest(lab, t
     try:
         lab.kubectl("apply", "-f", "-", stdin=text[text.index("apiVersion:") :]).check_returncode()
         lab.kubectl("create", "clusterrolebinding", "fleetlog-why", "--clusterrole=fleetlog-why", account)
-        lab.wait_for(lambda: may("list", "nodes"), "the printed role")
+        lab.wait_for(lambda: lab.may(viewer, "list", "nodes"), "the printed role")
         whole = json.loads(why("-ojson"))
     finally:
         lab.kubectl("delete", "clusterrole,clusterrolebinding", "fleetlog-why")
