@@ -18,7 +18,7 @@ from fleetlog.eventlog.objects import PersistentVolume, PersistentVolumeClaim, P
 from fleetlog.eventlog.objects.decode import decode
 from fleetlog.eventlog.objects.kinds import KINDS
 from fleetlog.eventlog.objects.names import workload_name
-from fleetlog.eventlog.records import Acted, Decided, Entry, subject_key
+from fleetlog.eventlog.records import Acted, Decided, Entry, subject_key, subject_ref
 from fleetlog.eventlog.records.actions import Action
 from fleetlog.projections.cluster import Cluster, has_own_mark
 from fleetlog.projections.kept import kept_disk, kept_disks
@@ -48,6 +48,7 @@ _RIGHTS = {
     "offer": _OF_A_VOLUME | {"PersistentVolumeClaim": "list watch create"},
     "release": _OF_A_VOLUME,
 }
+_BY_NAME = ("get", "patch", "delete")  # A role may grant these for some `resourceNames` alone.
 _MOST_HANDOFFS = 2
 
 
@@ -81,16 +82,20 @@ def request_for(
 
 def _claims_now(cluster: Cluster, ref: Ref, member: str) -> tuple[str, ...]:
     """If an earlier run was interrupted, those that it set out to delete."""
-    pod, workload = cluster.get(Pod, ref.namespace, member), cluster.get(StatefulSet, ref.namespace, ref.name)
+    pod = cluster.get(Pod, ref.namespace, member)
     if pod and has_own_mark(pod) and (marked := marked_claim(pod)):
         return tuple(marked.versions)
-    templates = workload.spec.volume_claim_templates if workload else ()
-    claims = (
-        cluster.get(PersistentVolumeClaim, ref.namespace, f"{it.metadata.name}-{member}") for it in templates
-    )
     # A Pod that stays holds on to a claim that was deleted by hand, so no fresh disk is on its way.
     stays = pod is not None and not pod.metadata.deleting
+    claims = (
+        cluster.get(PersistentVolumeClaim, ref.namespace, it) for it in _claim_names(cluster, ref, member)
+    )
     return tuple(claim.metadata.uid for claim in claims if claim and not (stays and claim.metadata.deleting))
+
+
+def _claim_names(cluster: Cluster, ref: Ref, member: str) -> list[str]:
+    workload = cluster.get(StatefulSet, ref.namespace, ref.name)
+    return [f"{it.metadata.name}-{member}" for it in workload.spec.volume_claim_templates] if workload else []
 
 
 class _Access(Struct):
@@ -102,21 +107,40 @@ class _Review(Struct):
 
 
 def may_watch_everywhere(api: Api) -> bool:
-    return not _denied(api, _WATCHED, "")
+    return not _denied(api, _WATCHED, "", {})
 
 
-def missing_rights(api: Api, request: Request, namespace: str) -> list[str]:
+def missing_rights(api: Api, cluster: Cluster, request: Request, namespace: str) -> list[str]:
     """Asked beforehand, since a handoff that is refused halfway leaves its member without a Pod."""
-    return _denied(api, _RIGHTS[request.verb], namespace)
+    return _denied(api, _RIGHTS[request.verb], namespace, _touched(cluster, request))
 
 
-def _denied(api: Api, rights: dict[str, str], namespace: str) -> list[str]:
+def _touched(cluster: Cluster, request: Request) -> dict[str, list[str]]:
+    """By kind, the names of the objects that a request may write to."""
+    subject = subject_ref(request.subject)
+    if subject.kind == "PersistentVolume":
+        return {subject.kind: [subject.name]}
+    names = _claim_names(cluster, subject, request.member)
+    claims = filter(None, (cluster.get(PersistentVolumeClaim, subject.namespace, name) for name in names))
+    volumes = {*request.volumes, *(claim.spec.volume_name for claim in claims)} - {""}
+    return {"Pod": [request.member], "PersistentVolumeClaim": names, "PersistentVolume": sorted(volumes)}
+
+
+def _denied(api: Api, rights: dict[str, str], namespace: str, names: dict[str, list[str]]) -> list[str]:
     def denied(kind_name: str) -> str:
         kind = KINDS[kind_name]
         scope = namespace if kind.namespaced else ""
         about = {"group": kind.api_version.rpartition("/")[0], "resource": kind.plural, "namespace": scope}
-        verbs = ", ".join(verb for verb in rights[kind_name].split() if not _may(api, about | {"verb": verb}))
-        return verbs and f"{verbs} {kind.plural}{f' in namespace {scope}' if scope else ''}"
+        lacking = [
+            (verb, name)
+            for verb in rights[kind_name].split()
+            for name in (names[kind_name] if verb in _BY_NAME else [""])
+            if not _may(api, about | {"verb": verb, "name": name})
+        ]
+        verbs = ", ".join(dict.fromkeys(verb for verb, _ in lacking))
+        named = ", ".join(dict.fromkeys(name for _, name in lacking))
+        which = f" ({named})" if all(name for _, name in lacking) else ""
+        return verbs and f"{verbs} {kind.plural}{which}{f' in namespace {scope}' if scope else ''}"
 
     with ThreadPoolExecutor() as pool:
         return list(filter(None, pool.map(denied, rights)))

@@ -16,11 +16,16 @@ from tests.lab.waiting import TIMEOUT_SECONDS
 READ = ["get", "list", "watch"]
 
 
-def grant(lab, account, namespaced, everywhere):
-    """Each is verbs by resource."""
+def grant(lab, account, namespaced, everywhere, named=None):
+    """The first two are verbs by resource. The last is the names, by resource, that may be written to."""
     subject = {"kind": "ServiceAccount", "namespace": NAMESPACE, "name": account}
     for kind, rights in {"Role": namespaced, "ClusterRole": everywhere}.items():
         rules = [{"apiGroups": ["*"], "resources": [it], "verbs": verbs} for it, verbs in rights.items()]
+        rules += [
+            {"apiGroups": [""], "resources": [it], "verbs": ["patch", "delete"], "resourceNames": names}
+            for it, names in (named or {}).items()
+            if it in rights
+        ]
         lab.api.apply({"kind": kind, "metadata": {"name": account}, "rules": rules})
         binding = {"subjects": [subject], "roleRef": {"kind": kind, "name": account}}
         lab.api.apply({"kind": f"{kind}Binding", "metadata": {"name": account}} | binding)
@@ -37,9 +42,10 @@ def test_a_refusal_changes_nothing_and_a_heal_that_is_killed_is_finished_by_the_
     volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "pg-1"}}]
     spec = {"containers": [{"name": "main", "image": "postgres"}], "volumes": volumes}
     lab.api.create({"kind": "Pod", "metadata": {"name": "pg-1", "labels": labels}, "spec": spec})
-    own = {"pods": [*READ, "patch", "delete"], "persistentvolumeclaims": READ, "statefulsets": READ}
+    own = dict.fromkeys(("pods", "persistentvolumeclaims", "statefulsets"), READ)
     shared = dict.fromkeys(("nodes", "storageclasses", "csinodes", "persistentvolumes"), READ)
-    user, before = grant(lab, "on-call", own, shared), shell.snapshot()
+    named = {"pods": [VICTIM], "persistentvolumeclaims": ["another"]}
+    user, before = grant(lab, "on-call", own, shared, named), shell.snapshot()
 
     assert "keeps its disk: it is Ready" in shell.fleetlog(f"heal {plain.MEMBERS[0]} --apply --force", 1).said
     assert "alpha.cnpg.io/unrecoverable" in shell.fleetlog("heal pg-1 --apply", 1).command("kubectl")
@@ -49,7 +55,8 @@ def test_a_refusal_changes_nothing_and_a_heal_that_is_killed_is_finished_by_the_
     assert "This looks like Kafka" in plan.said and f"only namespace {NAMESPACE}" in plan.told
     assert f"--as-user={user}" in plan.command(f"fleetlog disks restore {old}")
     lacking = shell.paste(plan.command("fleetlog heal"), 2).told
-    assert "patch, delete persistentvolumeclaims in namespace fleets; patch persistentvolumes" in lacking
+    assert f"rights: patch, delete persistentvolumeclaims ({CLAIM}) in namespace fleets; " in lacking
+    assert f"; patch persistentvolumes ({old})." in lacking
     assert shell.snapshot() == before and not list(tmp_path.glob("*.jsonl*"))
 
     with start_proxy(lab.kubeconfig, tmp_path) as proxy:
@@ -79,9 +86,12 @@ def test_a_refusal_changes_nothing_and_a_heal_that_is_killed_is_finished_by_the_
         stopped = shell.paste(through_proxy, 1)
         assert f"refused to delete PersistentVolumeClaim/{CLAIM}" in stopped.said
 
-    own["persistentvolumeclaims"] = own["pods"]
-    grant(lab, "on-call", own, shared | {"persistentvolumes": [*READ, "patch"]})
-    lab.wait_for(lambda: lab.may("on-call", "patch", "pv") and lab.may("on-call", "delete", "pvc"))
+    grant(
+        lab, "on-call", own, shared, named | {"persistentvolumeclaims": [CLAIM], "persistentvolumes": [old]}
+    )
+    lab.wait_for(
+        lambda: lab.may("on-call", "patch", f"pv/{old}") and lab.may("on-call", "delete", f"pvc/{CLAIM}")
+    )
     again = shell.fleetlog(f"heal {VICTIM} --apply --force --log heal.jsonl --as {user}")
     assert "An earlier run has not finished" in again.said
     assert is_ready(lab.api.get("Pod", VICTIM)) and shell.volume() != old
