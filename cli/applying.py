@@ -30,7 +30,7 @@ from fleetlog.projections.times import rfc3339
 from fleetlog.reconciler.engine.subjects import watched_kinds
 from fleetlog.reconciler.live.clock import SYSTEM_CLOCK
 from fleetlog.reconciler.live.command import Run, dry_run, may_watch_everywhere, missing_rights, waiting_for
-from fleetlog.reconciler.rules.rulebook import BY_NAME, GATES, Rule
+from fleetlog.reconciler.rules.rulebook import BY_NAME, GATES, RESTORE_GATES, Rule
 from fleetlog.reconciler.rules.settings import Request, Settings
 
 _KINDS = [kind.name for kind in watched_kinds(Settings(fleets=False))]
@@ -166,19 +166,20 @@ class RequestPlan:
         self.settings = Settings(fleets=False, request=request, unsafe_time_scale=applying.unsafe_time_scale)
         self.decided = dry_run(view.state, self.settings, view.moment.now)
         self._log = applying.log
+        self._gates = RESTORE_GATES if request.verb == "restore" else GATES
 
     @property
     def is_possible(self) -> bool:
         """Whether it would go ahead, were the gates waived, or may do so after a wait."""
         verdicts = self.decided.verdicts
-        return bool(verdicts and (self.decided.intent != "refuse" or verdicts[0].rule in GATES))
+        return bool(verdicts and (self.decided.intent != "refuse" or verdicts[0].rule in self._gates))
 
     def print_gates(self) -> None:
         failing = {verdict.rule: verdict.because for verdict in self.decided.verdicts or ()}
         fails = "waived" if self._request.force else "FAILS"
         rows = [
             (fails, f"{gate}: {failing[rule]}") if rule in failing else ("holds", gate)
-            for rule, gate in GATES.items()
+            for rule, gate in self._gates.items()
         ]
         print_section("Gates", rows)
 
@@ -190,7 +191,7 @@ class RequestPlan:
         """Exit, unless the plan was applied and has succeeded."""
         decided, view = self.decided, self._view
         print_line()
-        lacking = "; ".join(missing_rights(view.api, self._request, view.namespace))
+        lacking = "; ".join(missing_rights(view.api, view.cluster, self._request, view.namespace))
         if lacking and (decided.intent == "refuse" or not self._applying.apply):
             tell(f"Warning: --apply needs rights that you lack: {lacking}.")
         if decided.intent == "refuse":

@@ -1,6 +1,6 @@
 """Which subjects a change to an object can affect, so that a tick need decide no others."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from fleetlog.eventlog import objects
 from fleetlog.eventlog.objects import CelldFleet, Object, Pod, Resource
@@ -34,9 +34,9 @@ def affected_subjects(obj: Object, cluster: Cluster) -> Iterator[str]:
         yield from map(fleet_key, cluster.fleets_using(key))
     if (volume := _volume_of(obj, cluster)) and volume.metadata.annotations.kept:
         yield subject_key(volume.ref)
-    named: list[Object] = [obj]
+    named: Sequence[Object] = [obj]
     if isinstance(obj, objects.VolumeAttachment):  # The claim leads to it even where volumes cannot be read.
-        named = [volume] if volume else [*cluster.claims_of(obj.spec.source.persistent_volume_name)]
+        named = cluster.claims_of(obj.spec.source.persistent_volume_name)
     for workload in (name for it in named for name in _named_after(it)):
         yield from map(subject_key, cluster.subjects(workload))
 

@@ -14,9 +14,10 @@ from fleetlog.projections.ledger import Account, Confirmation
 from fleetlog.projections.state import State
 from fleetlog.reconciler.engine.subjects import Subject, subject_at
 from fleetlog.reconciler.healing import handoff
+from fleetlog.reconciler.healing.requests import without_its_subject
 from fleetlog.reconciler.rules.backoff import FRESH_FOR, held_back, retry_time
 from fleetlog.reconciler.rules.settings import Settings
-from fleetlog.reconciler.rules.step import Step, done, refused
+from fleetlog.reconciler.rules.step import Step
 
 
 def decide(state: State, key: str, now: datetime, settings: Settings) -> Decided:
@@ -35,13 +36,7 @@ def _gone(state: State, key: str, now: datetime, settings: Settings) -> Step:
         noun = "fleet" if ref.kind == "CelldFleet" else ref.kind
         step = handoff.abandon(None, marked[0], f"the {noun} no longer exists", now, settings)
         return held_back(state.ledger[key], step.actions, now) or step
-    if request := settings.request:
-        return (
-            done(f"Volume {ref.name} has been deleted")
-            if request.verb == "release"
-            else refused(f"{ref} does not exist")
-        )
-    return Step("forget")
+    return without_its_subject(settings.request, state.cluster) if settings.request else Step("forget")
 
 
 def _cleared(subject: Subject, account: Account, step: Step, now: datetime) -> Step:

@@ -9,6 +9,7 @@ from fleetlog.eventlog.records.actions import Action, Confirm, Create
 from fleetlog.projections.ledger import Account, Attempt
 from fleetlog.projections.state import State
 from fleetlog.reconciler.engine.subjects import subject_at
+from fleetlog.reconciler.healing.requests import without_its_subject
 from fleetlog.reconciler.rules.settings import Settings
 from fleetlog.reconciler.rules.step import Step
 
@@ -24,7 +25,8 @@ def decide_in_shadow(state: State, key: str, now: datetime, settings: Settings) 
     account = _JustRead(now=now, volumes_current=state.feeds["PersistentVolume"].current)
     subject = subject_at(state, ref, account, settings)
     if subject is None:
-        return Decided(key, "forget")
+        gone = without_its_subject(settings.request, state.cluster) if settings.request else Step("forget")
+        return gone.decision(key, None)
     taken = []
     for step in subject.steps(now):
         taken.append(_from_outside(state, step))

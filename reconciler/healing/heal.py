@@ -23,24 +23,24 @@ _ASK_AGAIN_AFTER = timedelta(minutes=1)
 def heal(group: Group, now: datetime) -> Step:
     verdicts = judge(group, now)
     acting = next((verdict for verdict in verdicts if isinstance(verdict, Replace | Release)), None)
-    doubt, early = volume_in_doubt(group, now), _keep_what_was_deleted(group, now)
+    doubt = volume_in_doubt(group, now)
     # A volume that turns out to be gone can be a survivor's, so a sound disk waits for that answer.
     if doubt.reread and (acting is None or acting.rule != Rule.VOLUME_LOST):
         step = doubt
     elif acting:
         step = _act(group, acting, now, _weighed(group, acting, now))
-    elif early.actions:
+    elif (early := _keep_what_was_deleted(group, now)).actions:
         step = early
     else:
         step = report(group, verdicts, now)
         announced = next((verdict for verdict in verdicts if isinstance(verdict, Announced)), None)
         step = replace(step, facts=(_weighed(group, announced, now) if announced else {}) | step.facts)
+        step = step.waking(early.wake)
     samples = [sample for member in group.down if (sample := group.fresh_disk(member, now))]
     said = (group.notice, *group.excuses.values(), *samples)
     evidence = (*group.full_evidence, *(it.position for it in said if it)) if verdicts else group.evidence
     return replace(step, verdicts=verdicts, judged=True, evidence=(*step.evidence, *evidence)).waking(
         doubt.wake,
-        early.wake,
         earliest(*(verdict.until for verdict in verdicts)),
         *(sample.expires for sample in samples),
     )

@@ -414,6 +414,7 @@ def _gates(group: Group, member: Member, now: datetime) -> tuple[Verdict, ...]:
     doubt = _doubt_about_survivors(group, member)
     too_soon = f"the other members will have been Ready for long enough at {rfc3339(settled)}"
     failing = (
+        _mixed_disks(group, member),
         _only_disk(group, member),
         _several_down(group, member)
         and Spared(member.name, Rule.SEVERAL_DOWN, f"another member is down: {doubt}"),
@@ -423,6 +424,17 @@ def _gates(group: Group, member: Member, now: datetime) -> tuple[Verdict, ...]:
         _held(group, member, now),
     )
     return tuple(filter(None, failing))
+
+
+def _mixed_disks(group: Group, member: Member) -> Spared | None:
+    """If a volume was lost, the others would come back beside one that knows nothing of what they hold."""
+    olds = group.wanted_back
+    if all(old.note.volumes >= len(member.disks) for old in olds):
+        return None
+    returning = {old.note.claim for old in olds}
+    staying = " and ".join(disk.name for disk in member.disks if disk.name not in returning)
+    mixed = f"no old volume was kept for claim {staying}, so it would run on old and new data together"
+    return Spared(member.name, Rule.MIXED_DISKS, mixed)
 
 
 def _out_of_order(group: Group, member: Member) -> Spared | None:

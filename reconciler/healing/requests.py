@@ -8,10 +8,11 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from fleetlog.eventlog.objects import Pod
+from fleetlog.eventlog.objects import PersistentVolume, Pod
+from fleetlog.eventlog.records import subject_ref
 from fleetlog.eventlog.records.verdicts import Replace
 from fleetlog.projections.cluster import Cluster, has_handoff_mark, has_own_mark
-from fleetlog.projections.kept import Stage
+from fleetlog.projections.kept import Stage, kept_disk
 from fleetlog.projections.members.member import Member
 from fleetlog.reconciler.healing import handoff, keeping
 from fleetlog.reconciler.healing.group import Group
@@ -31,17 +32,56 @@ def as_asked(group: Group, request: Request, cluster: Cluster, now: datetime) ->
         return replace(step, also_read=tuple(disk.volume.ref for disk in group.wanted_back))
     if pod and has_handoff_mark(pod):
         return refused(f"The controller is replacing the disk of {request.member} already")
-    if (member := group.asked_about) is None:
-        return refused(f"{request.member} is not one of the members that {group.workload.ref} wants")
-    step = (_restore if request.verb == "restore" else _heal)(group, member, request, now)
+    if member := group.asked_about:
+        step = (_restore if request.verb == "restore" else _heal)(group, member, request, now)
+    else:
+        unwanted = f"{request.member} is not one of the members that {group.workload.ref} wants"
+        step = _without_its_member(request, cluster, unwanted)
     if step.intent not in ("done", "refuse"):
         return step
     # Leave nothing half done. What another holder has left is its own until the deadline.
     for disk in group.kept:
         tidying = keeping.put_right(disk, cluster, now, patient=disk.note.holder != request.verb)
-        if disk.note.member == member.name and tidying and tidying.actions:
+        if disk.note.member == request.member and tidying and tidying.actions:
             return tidying
     return step
+
+
+def without_its_subject(request: Request, cluster: Cluster) -> Step:
+    ref = subject_ref(request.subject)
+    if request.verb == "release":
+        return done(f"Volume {ref.name} has been deleted")
+    return _without_its_member(request, cluster, f"{ref} does not exist")
+
+
+def _without_its_member(request: Request, cluster: Cluster, because: str) -> Step:
+    """The member, or its whole StatefulSet, may go when a restore has already changed its claims."""
+    volumes = [cluster.get(PersistentVolume, "", name) for name in request.volumes]
+    away = [it for it in volumes if not (it and _is_in_use_by(request.member, it, cluster))]
+    if volumes and not away:
+        return done(f"The old disk is back in place, but {because}")
+    # The watches may have yet to tell of a claim that was made at the last moment.
+    if away and all(it and _awaits_its_claim(it, cluster) for it in away):
+        return Step("wait", Rule.RESTORE, message=f"The old disk waits for its claim, but {because}")
+    return refused(because)
+
+
+def _is_in_use_by(member: str, volume: PersistentVolume, cluster: Cluster) -> bool:
+    return any(
+        claim.metadata.name.endswith(f"-{member}")
+        and claim.status.phase == "Bound"
+        and not claim.metadata.deleting
+        for claim in cluster.claims_of(volume.metadata.name)
+    )
+
+
+def _awaits_its_claim(volume: PersistentVolume, cluster: Cluster) -> bool:
+    """It is reserved for its member, and no claim with another volume is in its way."""
+    disk = kept_disk(volume, cluster)
+    if disk is None or not disk.note.reserved or disk.note.offered_as:
+        return False
+    claim = disk.claim
+    return claim is None or claim.metadata.deleting or claim.spec.volume_name in ("", disk.name)
 
 
 def _heal(group: Group, member: Member, request: Request, now: datetime) -> Step:

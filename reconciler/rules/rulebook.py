@@ -227,6 +227,14 @@ class Rule(StrEnum):
         "A member goes back only to volumes that its claims would take, and on which its Pod would fit.",
         "To reach the data without going back, offer the volume under another name with --as.",
     )
+    MIXED_DISKS = (
+        "mixed-disks",
+        "K3",
+        "only some of its old volumes were kept",
+        "",
+        "If the program can start on volumes of different ages, --force waives the gates. To reach the data "
+        "without going back, offer the volume under another name with --as.",
+    )
     STRANDED = (
         "stranded",
         "S1",
@@ -343,3 +351,4 @@ GATES = {
     Rule.SCHEDULER_FIRST: "The StatefulSet has observed its spec, and the scheduler has seen the others",
     Rule.HOLD: "No claim is on hold",
 }
+RESTORE_GATES = GATES | {Rule.MIXED_DISKS: "Each of its claims has an old volume to go back to"}

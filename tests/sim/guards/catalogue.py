@@ -738,6 +738,11 @@ _KEPT_DISKS = [
         "K3-together", "kept/restore_needs_every_volume", judge("old.note.volumes != len(request.volumes)")
     ),
     guard(
+        "K3-mixed-disks",
+        "kept/restore_beside_a_newer_volume_needs_force",
+        judge("old.note.volumes >= len(member.disks)", "True"),
+    ),
+    guard(
         "K3-would-fit",
         "kept/old_disk_that_no_node_can_use_is_refused",
         judge("if not sample.reading.fits:", "if not sample.reading.fits and not group.wanted_back:"),
