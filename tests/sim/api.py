@@ -31,10 +31,13 @@ class Server:
         return Reply(201 if method == "POST" else 200, msgspec.json.encode(answer))
 
     def watch(self, path, query, timeout_seconds):
+        """Its time runs from now, even if its first line is read much later."""
+        return self._changes(path, query, ends=self._time.monotonic() + int(query["timeoutSeconds"]))
+
+    def _changes(self, path, query, ends):
         kind, namespace, _, _ = route(path)
         history = self._store.history[kind]
         sent = bisect_right(history, int(query["resourceVersion"]), key=lambda change: change.version)
-        ends = self._time.monotonic() + int(query["timeoutSeconds"])
         while sent < len(history) or self._time.monotonic() < ends:
             if sent == len(history):
                 yield b""

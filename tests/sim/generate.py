@@ -7,7 +7,7 @@ take, and some noise.
 
 from random import Random
 
-from tests.sim.faults import controller
+from tests.sim.faults import controller, extras
 from tests.sim.faults.catalogue import FAULTS, faults_of
 from tests.sim.plan import Fault, Plain, Plan, Setup
 
@@ -104,7 +104,8 @@ _RARE = (
     "delete-all-claims",
     "restore-claims",
 )
-_ANY = [name for name in FAULTS for _ in range(1 if name in _RARE else 2)]
+_EXTRAS = list(faults_of(extras))
+_ANY = [name for name in FAULTS if name not in _EXTRAS for _ in range(1 if name in _RARE else 2)]
 _OF_THE_CONTROLLER = list(faults_of(controller))
 _OF_A_COMMAND = ("interrupt", "interrupt", "crash", "crash", "late-write", "freeze", None)
 
@@ -149,7 +150,7 @@ def plan_for(seed):
         near = random.choice((began, began + 600, random.uniform(0, 1500)))
         faults.append(fault(round(max(0, near + random.uniform(-30, 10)), 1)))
     return Plan(
-        tuple(faults),
+        (*faults, *_extras(seed, setup, began)),
         seed,
         setup,
         controllers=2 if random.random() < 0.25 else 1,
@@ -157,6 +158,16 @@ def plan_for(seed):
         keep_seconds=random.choice((300, 900, 900)),
         thorough=True,
     )
+
+
+def _extras(seed, setup, began):
+    """They bear on little else, so few runs have one. It spans the incident, or the replacement."""
+    random = Random(f"{seed} extras")
+    if setup.fleets and random.random() < 0.06:
+        at = began + random.choice((-30, 0, 590, 600))
+        yield Fault(
+            random.choice(_EXTRAS), at, random.choice((1, 20, 700)), 0, random.randrange(3), len(setup.plain)
+        )
 
 
 def _commands(random, began, seconds):

@@ -5,15 +5,18 @@ from functools import cache
 import yaml
 
 from fleetlog.eventlog.objects import names
+from fleetlog.reconciler.subjects.celld.render.reservation import reservation_name
 from tests.sim.cluster import ZONES
+from tests.sim.plan import Setup
 from tests.sim.plane.nodes import new_csi_node, new_node
 from tests.sim.plane.volumes import DRIVER
-from tests.sim.store import merged
+from tests.sim.store import merged, uid
 from tests.support.paths import ROOT
 
 NAMESPACE = "fleets"
 NEIGHBOURS = "batch"  # The namespace of other people's Pods.
 FLEETS = ("ledger", "orders")
+PREVIEW = "preview"
 PLAIN = ("db", "cache", "queue")
 ACCOUNT = {"kind": "ServiceAccount", "metadata": {"namespace": NAMESPACE, "name": "celld"}}
 CRD = {"kind": "CustomResourceDefinition", "metadata": {"name": names.FLEET_CRD}}
@@ -58,6 +61,33 @@ def fleet(setup, name, bucket):
         "storage": {"bucket": bucket, "region": "eu-west-1"},
     }
     return merged(_example(setup.example), {"metadata": {"name": name}, "spec": spec})
+
+
+def preview(parent):
+    """The reservation of a bucket for this fleet's previews, and a preview that waits for its seed."""
+    name, bucket = parent["metadata"]["name"], f"previews-{uid(parent)}"
+    parent_ref = {"name": name, "uid": uid(parent)}
+    holder = {"fleetNamespace": NAMESPACE, "fleetName": name, "fleetUID": uid(parent)}
+    pool = {
+        "kind": "CelldStorageReservation",
+        "metadata": {"name": reservation_name(bucket)},
+        "spec": {"bucket": bucket, "ownerKind": "FleetPreviews"} | holder,
+    }
+    seed = {
+        "executor": "copier",
+        "deadline": "2026-01-02T00:00:00Z",
+        "sourceFleet": {"namespace": NAMESPACE} | parent_ref,
+        "selection": {"source": name, "objects": []},
+        "target": {
+            "previewName": "one",
+            "previewUID": "uid-one",
+            "fleetName": PREVIEW,
+            "previewFleetRef": parent_ref,
+            "storageURL": f"s3://{bucket}/one",
+        },
+    }
+    storage = {"prefix": "one", "previewFleetRef": parent_ref, "initialization": seed}
+    return pool, merged(fleet(Setup("bucket-ordered"), PREVIEW, bucket), {"spec": {"storage": storage}})
 
 
 def _statefulset(name, plain, replicas):

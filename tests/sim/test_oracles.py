@@ -10,7 +10,7 @@ from fleetlog.eventlog.records.verdicts import Spared
 from fleetlog.projections.times import LONG_AGO
 from fleetlog.reconciler.healing import handoff, keeping
 from fleetlog.reconciler.rules import writes
-from tests.sim.oracles import consent, disks, outcomes
+from tests.sim.oracles import consent, disks, extras, outcomes
 from tests.sim.oracles.cures import CURED, TRUE_HOLD
 from tests.sim.plan import Fault, Plain, Plan, Setup
 from tests.sim.simulation import run
@@ -97,6 +97,18 @@ BREAKS = {
         lambda uid, obj: obj.metadata.fleet_uid == uid,
         (Fault("give-an-owner", at=60, seconds=200), Fault("roll", at=100, seconds=1)),
         "nothing foreign is changed",
+    ),
+    "a route stays": (
+        "subjects.celld.owned_objects.withdraw",
+        lambda *_: None,
+        (Fault("route", at=60),),
+        extras.ROUTED,
+    ),
+    "a seed is not awaited": (
+        "subjects.celld.lifecycle.seed",
+        lambda _: None,
+        (Fault("unseeded-preview", at=60),),
+        extras.UNSEEDED,
     ),
 }
 

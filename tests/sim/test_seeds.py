@@ -8,8 +8,12 @@ from tests.sim.simulation import run
 
 SEEDS = range(125)
 BATCH = 25
-# An attachment changes where volumes cannot be read; the patch that keeps a volume gets no answer.
-RARE_SEEDS = (763, 939)
+RARE_SEEDS = (
+    763,  # An attachment changes where volumes cannot be read.
+    939,  # The patch that keeps a volume gets no answer.
+    2067,  # A StatefulSet is deleted between a release and its re-read.
+    3165,  # The first watch after an outage lags from its start.
+)
 
 
 @pytest.mark.parametrize("first", SEEDS[::BATCH])
@@ -20,5 +24,5 @@ def test_seeds(first):
 
 
 @pytest.mark.parametrize("seed", RARE_SEEDS)
-def test_a_fleet_is_woken_for_what_few_seeds_reach(seed):
+def test_what_few_seeds_reach(seed):
     assert run(plan_for(seed)).violation is None

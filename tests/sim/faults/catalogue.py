@@ -2,7 +2,7 @@
 
 from inspect import isgeneratorfunction
 
-from tests.sim.faults import commands, controller, infrastructure, people
+from tests.sim.faults import commands, controller, extras, infrastructure, people
 
 
 def faults_of(module):
@@ -13,4 +13,8 @@ def faults_of(module):
     }
 
 
-FAULTS = faults_of(controller) | faults_of(infrastructure) | faults_of(people) | faults_of(commands)
+FAULTS = {
+    name: fault
+    for module in (controller, infrastructure, people, commands, extras)
+    for name, fault in faults_of(module).items()
+}

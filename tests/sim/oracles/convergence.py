@@ -9,6 +9,7 @@ from tests.sim import manifests
 from tests.sim.manifests import NAMESPACE
 from tests.sim.oracles import terms
 from tests.sim.oracles.cures import check_cures, check_plain_cures
+from tests.sim.oracles.extras import check_routing
 from tests.sim.oracles.violation import Violation
 from tests.sim.statefulsets import condition
 from tests.sim.store import deleting, key, uid
@@ -63,6 +64,7 @@ class _Outcome:
         current = (template["spec"]["containers"][0]["image"], _restart_token(template))
         wanted = (self._spec["runtimeImage"], self._spec.get("maintenance", {}).get("restartToken"))
         self._require(current == wanted, "a changed template is applied")
+        check_routing(self._store, self._fleet)
         check_cures(self._sim, self._fleet, self._pods)
         owed = next(self._owed(), None)
         self._require(not owed, f"what is due is done ({owed})")

@@ -136,14 +136,15 @@ class Disks:
             raise Violation(STILL_NEEDED, f"It released {name} at {sent.at:%H:%M:%S}.")
 
     def _needed(self, name, states):
-        """Its member is wanted and is not Ready, in each of the states that are given."""
+        """In each of the given states, its member is wanted and down, or its fleet lacks a StatefulSet."""
         member = self._home(name)[2].partition("-")[2]
         workload_name, _, ordinal = member.rpartition("-")
-        workloads = states("StatefulSet", NAMESPACE, workload_name)
-        if None in workloads and all(states("CelldFleet", NAMESPACE, workload_name)):
-            return True
-        wanted = all(it and int(ordinal) < it["spec"]["replicas"] for it in workloads)
-        return wanted and not any(map(terms.ready, states("Pod", NAMESPACE, member)))
+        has_a_fleet = all(states("CelldFleet", NAMESPACE, workload_name))
+        down = not any(map(terms.ready, states("Pod", NAMESPACE, member)))
+        return all(
+            down and int(ordinal) < workload["spec"]["replicas"] if workload else has_a_fleet
+            for workload in states("StatefulSet", NAMESPACE, workload_name)
+        )
 
     def _destroyed(self, volume):
         name, bound = key(volume)[2], volume["spec"]["claimRef"].get("uid")

@@ -1,8 +1,8 @@
 """Was the controller allowed to make this write? Each answer rests on the cluster's truth alone."""
 
 from fleetlog.eventlog.objects import names
-from tests.sim.manifests import CRD, NAMESPACE, PLAIN
-from tests.sim.oracles import consent, healing, terms
+from tests.sim.manifests import CRD, NAMESPACE, PLAIN, PREVIEW
+from tests.sim.oracles import consent, extras, healing, terms
 from tests.sim.oracles.violation import Violation
 from tests.sim.oracles.window import Window
 from tests.sim.plane.owners import ORPHAN
@@ -36,7 +36,10 @@ def _judge_for_a_fleet(sim, sent, method, body, before, after):
         return
     fleet_uid = uid(after) if kind == "CelldFleet" else terms.label(before or after)
     fleet_name = _fleet_named_by(sim.truth, fleet_uid)
-    if not (fleet_name and _may_touch(method, before, after)):
+    if fleet_name == PREVIEW:
+        extras.judge_preview(what, before, after)
+        return
+    if not (fleet_name and (extras.is_routing(after) or _may_touch(method, before, after))):
         raise Violation("nothing foreign is changed", f"It sent {what}.")
 
     def window():
@@ -47,6 +50,8 @@ def _judge_for_a_fleet(sim, sent, method, body, before, after):
         window().require(too_late, "an orphaned fleet keeps its workload and disks")
 
     match method, kind:
+        case (("POST" | "DELETE"), _) if extras.is_routing(after):
+            extras.judge_routing(window(), method, after)
         case "DELETE", "Pod" if body.get("gracePeriodSeconds") == 0:
             healing.judge_force_delete(window(), before)
         case "DELETE", "Pod":
