@@ -1,4 +1,4 @@
-"""Fetch the lab's programs, once per user: a container runtime from Debian, the rest from conda-forge."""
+"""Fetch the lab's programs, once per user: from conda-forge, or else from Debian."""
 
 import asyncio
 import os
@@ -14,6 +14,8 @@ from tests.lab.errors import LabUnavailableError
 KUBERNETES_VERSION = os.environ.get("LAB_KUBERNETES_VERSION", "1.34.3")
 PACKAGES = [f"kubernetes-server={KUBERNETES_VERSION}", f"kubernetes-client={KUBERNETES_VERSION}", "etcd=3.4"]
 HELM_VERSION = "4.2.0"
+K9S_VERSION = "0.50.18"
+ARGOCD_VERSION = "3.4.3"
 RUNTIME_PACKAGES = ["containerd", "runc", "busybox-static", "containernetworking-plugins"]
 NETWORK_PLUGINS = ["bridge", "host-local", "loopback"]
 RUNTIME_PROGRAMS = ["containerd", "containerd-shim-runc-v2", "ctr", "runc", "busybox", *NETWORK_PLUGINS]
@@ -37,6 +39,20 @@ def helm() -> Path:
     )
 
 
+def k9s() -> Path:
+    return _cached(f"k9s-{K9S_VERSION}", [f"k9s={K9S_VERSION}"], _install_from_conda_forge) / "k9s"
+
+
+def argocd() -> Path:
+    version = ARGOCD_VERSION
+    return _cached(f"argocd-cli-{version}", [f"argocd-cli={version}"], _install_from_conda_forge) / "argocd"
+
+
+def prometheus() -> Path:
+    """Return the directory that holds prometheus and promtool. conda-forge's package lacks the second."""
+    return _cached("prometheus", ["prometheus"], _unpack_usr)
+
+
 def container_runtime() -> Path:
     """Return the directory that holds containerd, runc, busybox and the network plugins."""
     return _cached("container-runtime", RUNTIME_PACKAGES, _unpack_runtime)
@@ -50,7 +66,7 @@ def image_python() -> Path:
 
 def image_builder() -> Path:
     """Return the directory that holds buildah. Its libraries are under `lib`, beside that."""
-    return _cached("image-builder", BUILDER_PACKAGES, _unpack_builder)
+    return _cached("image-builder", BUILDER_PACKAGES, _unpack_usr)
 
 
 def _cached(name: str, packages: list[str], install: Callable[[Path, list[str]], None]) -> Path:
@@ -107,7 +123,7 @@ def _unpack_from_debian(partial: Path, packages: list[str]) -> None:
         subprocess.run(["dpkg-deb", "--extract", package, partial / "root"], check=True)
 
 
-def _unpack_builder(partial: Path, packages: list[str]) -> None:
+def _unpack_usr(partial: Path, packages: list[str]) -> None:
     _unpack_from_debian(partial, packages)
     for directory in partial.glob("root/lib"):
         shutil.copytree(directory, partial / "root/usr/lib", symlinks=True, dirs_exist_ok=True)
