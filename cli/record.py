@@ -1,5 +1,6 @@
 """`fleetlog record`"""
 
+import logging
 import shlex
 import shutil
 import sys
@@ -25,7 +26,9 @@ from fleetlog.projections.times import rfc3339
 from fleetlog.reconciler.engine.controller import Controller
 from fleetlog.reconciler.live.clock import SYSTEM_CLOCK
 from fleetlog.reconciler.live.feeds import check_reachable
+from fleetlog.reconciler.live.lookout import Check, Lookout
 from fleetlog.reconciler.live.loop import Loop
+from fleetlog.reconciler.live.member_checks import DownCheck, RiskCheck
 from fleetlog.reconciler.live.monitor import Address, Monitor
 from fleetlog.reconciler.subjects.celld.load.probes import HttpProbes
 
@@ -80,9 +83,13 @@ def record(
 
         on_first_signal(loop.stop)
         tell(f"Recording {f'namespace {scope}' if scope else 'all namespaces'} to {file}. Ctrl-C stops.")
+        checks: list[Check] = [RiskCheck(), DownCheck()] if metrics else []
+        logging.getLogger("fleetlog").addHandler(progress)
         try:
-            loop.run(watch)
+            with Lookout(checks, controller.engine.state, monitor, SYSTEM_CLOCK, elected=False).running():
+                loop.run(watch)
         finally:
+            logging.getLogger("fleetlog").removeHandler(progress)
             progress.clear()
         # The record that a leader ends with too. It dates the end, however quiet the cluster was.
         controller.step([Leadership(held=False)], SYSTEM_CLOCK.now())
@@ -92,15 +99,19 @@ def record(
     tell(f"Next: fleetlog timeline {shlex.quote(file)}")
 
 
-class Commentary:
-    """What `record` says while it runs: a counter, and a line for each feed that fails or recovers."""
+class Commentary(logging.Handler):
+    """What `record` says while it runs: a counter, each feed that fails or recovers, and any warning."""
 
     def __init__(self, namespace: str) -> None:
+        super().__init__()
         self._namespace = namespace
         self._terminal = sys.stderr.isatty()
         self._failing: set[str] = set()
         self._counter = ""  # On the terminal's last line.
         self._next_piped_seconds = _PIPED_COUNTER_SECONDS
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.say(f"Warning: {record.getMessage()}")
 
     def saw(self, sightings: Iterable[Sighting]) -> None:
         for sighting in sightings:

@@ -27,10 +27,11 @@ from fleetlog.reconciler.engine.tick import Engine
 from fleetlog.reconciler.live.clock import SYSTEM_CLOCK
 from fleetlog.reconciler.live.election import join_election, lease_names
 from fleetlog.reconciler.live.feeds import serves_fleets
+from fleetlog.reconciler.live.lookout import Check, Lookout
 from fleetlog.reconciler.live.loop import Loop
+from fleetlog.reconciler.live.member_checks import DownCheck, RiskCheck
 from fleetlog.reconciler.live.monitor import Address, Monitor
 from fleetlog.reconciler.live.narration import Narrator
-from fleetlog.reconciler.live.restarts import RestartWarnings
 from fleetlog.reconciler.replay.incidents import Incidents
 from fleetlog.reconciler.replay.shadow import read_by_rules
 from fleetlog.reconciler.rules.settings import Settings
@@ -224,7 +225,9 @@ def run(
 
         on_first_signal(loop.stop)
         logger.info("Started as %s, logging to %s.", election.identity if election else "a dry run", log)
-        with RestartWarnings(controller.engine.state, settings, monitor).running():
+        checks: list[Check] = [RiskCheck(), DownCheck()] if metrics else [RiskCheck(only_healed=True)]
+        lookout = Lookout(checks, controller.engine.state, monitor, SYSTEM_CLOCK, elected=True)
+        with lookout.running(settings.unsafe_time_scale):
             loop.run(watch)
     logger.info("Stopped.")
     if once:

@@ -61,6 +61,13 @@ class Cluster:
     def __len__(self) -> int:
         return sum(map(len, self._objects.values()))
 
+    def copy(self) -> "Cluster":
+        """Without the tombstones. The objects are frozen, so they are shared."""
+        copy = Cluster()
+        copy._objects.update((kind, dict(of_kind)) for kind, of_kind in self._objects.items())
+        copy._index = {key: set(refs) for key, refs in self._index.items()}
+        return copy
+
     def known(self, ref: Ref) -> Known | None:
         return self._objects[ref.kind].get(ref)
 
@@ -130,7 +137,7 @@ class Cluster:
 
     def put(self, known: Known) -> None:
         ref = known.object.ref
-        self._remove(ref)
+        self.remove(ref)
         self._tombstones.pop(ref, None)
         self._objects[ref.kind][ref] = known
         for key in _index_keys(known.object):
@@ -142,8 +149,15 @@ class Cluster:
         del pods[ref]  # They stay in log order, as they are after a checkpoint.
         pods[ref] = known
 
+    def remove(self, ref: Ref) -> None:
+        if known := self._objects[ref.kind].pop(ref, None):
+            for key in _index_keys(known.object):
+                self._index[key].remove(ref)
+                if not self._index[key]:
+                    del self._index[key]
+
     def bury(self, tombstone: Tombstone) -> None:
-        self._remove(tombstone.ref)
+        self.remove(tombstone.ref)
         self._tombstones[tombstone.ref] = tombstone
 
     def forget_tombstones(self, kind: str, feed_version: int, now: datetime) -> None:
@@ -166,13 +180,6 @@ class Cluster:
         objects = self._objects[kind.__name__]
         refs = sorted(ref for ref in self._index.get((index, value), ()) if ref.kind == kind.__name__)
         return [cast(R, objects[ref].object) for ref in refs]
-
-    def _remove(self, ref: Ref) -> None:
-        if known := self._objects[ref.kind].pop(ref, None):
-            for key in _index_keys(known.object):
-                self._index[key].remove(ref)
-                if not self._index[key]:
-                    del self._index[key]
 
 
 def has_handoff_mark(pod: Pod) -> bool:

@@ -17,6 +17,7 @@ from tests.support.paths import ROOT
 README = ROOT / "README.md"
 TUTORIAL = ROOT / "docs/tutorial.md"
 PAGES = [*ROOT.glob("*.md"), ROOT / "recordings/README.md", *ROOT.glob("docs/**/*.md")]
+PAGES += ROOT.glob("deploy/**/*.md")
 PAGES = sorted([*PAGES, *ROOT.glob("tests/**/README.md")])
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 

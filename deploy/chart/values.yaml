@@ -90,3 +90,5 @@ metrics:
   prometheusRule:
     enabled: false
     labels: {}
+    # Where your copy of this chart's alerts.md can be read. Each alert then links to its entry there.
+    runbookUrl: ""

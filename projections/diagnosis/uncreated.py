@@ -39,7 +39,7 @@ WORKLOAD_KINDS = ("StatefulSet", "Deployment", "ReplicaSet", "DaemonSet", "Job")
 ADMISSION_KINDS = ("ResourceQuota", "LimitRange", "ServiceAccount")
 
 _RETRIES_WITHIN = timedelta(minutes=20)  # A controller backs off for up to 1,000 seconds.
-_MOST_MEMBERS = 1000
+MOST_MEMBERS = 1000
 _UNKNOWN = PodTemplate()
 _RETRY = Outlook(False, "Once the cause is put right, its controller tries again within 17 minutes.")
 _QUOTA = re.compile(r"(?:exceeded|failed) quota: ([\w.-]+)")
@@ -96,7 +96,7 @@ class Absences:
 
     def _members(self, workload: StatefulSet) -> Iterator[Absent]:
         metadata, spec = workload.metadata, workload.spec
-        ordinals = range(spec.ordinals.start, spec.ordinals.start + min(spec.replicas, _MOST_MEMBERS))
+        ordinals = range(spec.ordinals.start, spec.ordinals.start + min(spec.replicas, MOST_MEMBERS))
         names = (f"{metadata.name}-{ordinal}" for ordinal in ordinals)
         pods = {name: self._cluster.get(Pod, metadata.namespace, name) for name in names}
         refusal = self._refusal(workload)

@@ -143,6 +143,11 @@ class Monitor:
         """The probes are answered from before the log is loaded, so these come later."""
         self._controller, self._log_size = controller, log_size
 
+    @property
+    def is_stalled(self) -> bool:
+        """While the log cannot be written, the feeds are heard but nothing is folded."""
+        return bool(self._controller and self._controller.unwritable)
+
     def beat(self, sightings: Iterable[Sighting]) -> None:
         self.vitals.beat(sightings, self._controller.unwritable if self._controller else None)
 

@@ -58,12 +58,16 @@ def wait_until_running(recorder: Recorder) -> None:
     recorder.wait_for(running, f"{NAME} to run")
 
 
+def remove_zone(lab: Lab, zone: str) -> None:
+    for node in (node for node, found in NODE_ZONES.items() if found == zone):
+        lab.api.delete("Node", node)
+
+
 def strand(lab: Lab, recorder: Recorder) -> str:
     """Remove every node from the zone of a member's disk, and return that zone."""
     members = Fleet(lab.api)
     zone = members.zone(VICTIM)
-    for node in (node for node, found in NODE_ZONES.items() if found == zone):
-        lab.api.delete("Node", node)
+    remove_zone(lab, zone)
     recorder.wait_for(
         lambda state: all(node.metadata.labels[ZONE] != zone for node in state.cluster.all(Node)),
         "the nodes' removal to be recorded",

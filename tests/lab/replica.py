@@ -25,11 +25,11 @@ class Replica:
         self.log = volume / "fleetlog.db"
         self._lab = lab
         self._container = chart.container(objects)
-        self._addresses: dict[str, str] = {}
+        self.addresses: dict[str, str] = {}
         (mount,) = (found for found in self._container["volumeMounts"] if found["name"] == "log")
         arguments = [found.replace(mount["mountPath"], str(volume)) for found in self._container["args"]]
         for port in self._container["ports"]:
-            address = self._addresses[port["name"]] = f"{HOST}:{lab.plane.reserve_port()}"
+            address = self.addresses[port["name"]] = f"{HOST}:{lab.plane.reserve_port()}"
             arguments = [found.replace(f"=:{port['containerPort']}", f"={address}") for found in arguments]
         assert not any("=:" in found for found in arguments), "an address that is no port of the container"
         self._command = [*entry, *arguments, f"--kubeconfig={chart.grant(lab, objects)}"]
@@ -60,7 +60,7 @@ class Replica:
         if not self.process.running:
             raise LabError(f"The replica exited:\n{self.process.tail(40)}")
         try:
-            response = get_page(self._addresses[port], path)
+            response = get_page(self.addresses[port], path)
         except urllib3.exceptions.HTTPError:
             return None
         return response.data.decode() if response.status == 200 else None

@@ -17,6 +17,7 @@ from tests.lab.controller import Controller, get_page
 from tests.lab.credentials import HOST
 from tests.lab.fleet import FLEET, claim_of
 from tests.lab.incidents import VICTIM
+from tests.lab.prometheus import promtool
 from tests.lab.proxy import start_proxy
 from tests.lab.scene import restart, wait_until_said
 
@@ -77,6 +78,7 @@ def test_a_leader_frozen_past_its_lease_writes_nothing_and_the_follower_finishes
         ] == []
         assert_only_replaced(scene, before, [VICTIM, claim_of(VICTIM)])
 
+        promtool("check", "metrics", text=get("/metrics").data.decode())
         seen = metrics(get)
         assert seen["fleetlog_leader",] == 1
         assert seen["celld_fleet_desired_replicas", NAMESPACE, FLEET] == 3
