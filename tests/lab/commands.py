@@ -42,8 +42,11 @@ class Terminal:
     def fleetlog(self, words, status=0):
         return self.paste(f'fleetlog {words} --kubeconfig "the lab\'s"', status)
 
-    def start_statefulset(self):
-        self.api.create(plain.statefulset())
+    def start_statefulset(self, *more_claims):
+        workload = plain.statefulset()
+        templates = workload["spec"]["volumeClaimTemplates"]
+        templates += [templates[0] | {"metadata": {"name": claim}} for claim in more_claims]
+        self.api.create(workload)
         pods = lambda: (self.api.get("Pod", member) for member in plain.MEMBERS)  # noqa: E731
         self.lab.wait_for(lambda: all(pod and is_ready(pod) for pod in pods()), "the members to be Ready")
 
@@ -55,6 +58,11 @@ class Terminal:
         nodes = [node for node in self.api.items("Node") if node["metadata"]["labels"][ZONE] == zone]
         for node in nodes:
             self.api.delete("Node", name(node))
+        self.evict()
+        return nodes
+
+    def evict(self):
+        """Delete the victim's Pod, whose successor can have no node."""
         self.api.delete("Pod", VICTIM, gracePeriodSeconds=0)
 
         def refused():
@@ -62,7 +70,6 @@ class Terminal:
             return pod and condition(pod, "PodScheduled").get("reason") == "Unschedulable"
 
         self.lab.wait_for(refused, "the scheduler to refuse the Pod")
-        return nodes
 
     def bring_back(self, nodes):
         for node in nodes:

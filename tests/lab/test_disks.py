@@ -6,6 +6,7 @@ import stat
 import subprocess
 from subprocess import PIPE
 
+from tests.lab import plain
 from tests.lab.commands import CLAIM, VICTIM, Terminal
 from tests.lab.controller import FLEETLOG
 from tests.lab.objects import is_ready
@@ -67,3 +68,24 @@ def test_a_heal_is_undone_by_the_command_that_it_prints(lab, tmp_path):
     shell.fleetlog(f"heal {VICTIM} --apply --force")
     assert "has been deleted" in shell.fleetlog(f"disks release {old} --apply").said
     assert old not in lab.disks.existing()
+
+
+def test_the_plan_of_a_restore_says_what_is_missing(lab, tmp_path):
+    shell = Terminal(lab, tmp_path)
+    shell.start_statefulset("wal")
+    old, lost = shell.volume(), shell.volume(f"wal-{VICTIM}")
+    lab.api.delete("PersistentVolume", lost)
+    lab.api.patch("PersistentVolume", lost, {"metadata": {"finalizers": None}})
+    shell.evict()
+    shell.fleetlog(f"heal {VICTIM} --apply --force")
+
+    mixed = (
+        f"Each of its claims has an old volume to go back to: no old volume was kept for claim wal-{VICTIM}"
+    )
+    assert f"FAILS {mixed}" in shell.fleetlog(f"disks restore {old} --apply", 1).said
+    assert f"waived {mixed}" in shell.fleetlog(f"disks restore {old} --force").said
+
+    lab.api.delete("StatefulSet", plain.NAME)
+    assert (
+        f"Refused: StatefulSet/{plain.NAME} does not exist" in shell.fleetlog(f"disks restore {old}", 1).said
+    )
