@@ -101,7 +101,7 @@ def report_of(source: Source, view: View) -> IncidentReport:
         stories,
         listed,
         trace_decisions(source.entries, decided),
-        diagnose_spans(source.entries(), chart, is_dump=source.dump is not None),
+        diagnose_spans(source, chart, is_dump=source.dump is not None),
         kept_reports(
             disk
             for disk in kept_disks(folded.state.cluster)

@@ -48,8 +48,10 @@ class Story(Struct, frozen=True):
     course: str  # Of a rollout or scaling.
 
     @property
-    def seconds(self) -> float:
-        return max((member.outage.seconds for member in self.members), default=0)
+    def gravity(self) -> tuple[bool, float]:
+        """Whether a member is still down, and the longest time down."""
+        outages = [member.outage for member in self.members]
+        return any(it.end is None for it in outages), max((it.seconds for it in outages), default=0)
 
 
 def story_of(incident: Incident) -> Story:
@@ -61,7 +63,10 @@ def story_of(incident: Incident) -> Story:
         incident,
         _title(incident, troubles),
         began or [Line(_UNKNOWN)],
-        [MemberStory(it, _why(it), list(_done(it)), _ending(it)) for it in troubles],
+        [
+            MemberStory(it, _why(it), sorted(_done(it), key=lambda line: line.position), _ending(it))
+            for it in troubles
+        ],
         _course(incident, restarts) if incident.workload else "",
     )
 
@@ -78,7 +83,9 @@ def _time(time: datetime, day: datetime) -> str:
 
 def _is_a_restart(outage: Outage) -> bool:
     return (
-        bool(outage.end) and outage.seconds < _LONGEST_RESTART_SECONDS and not (outage.cause or outage.steps)
+        bool(outage.end)
+        and outage.seconds < _LONGEST_RESTART_SECONDS
+        and not (outage.cause or outage.steps or outage.diagnosed)
     )
 
 
@@ -94,10 +101,11 @@ def _why(outage: Outage) -> str:
 
 
 def _done(outage: Outage) -> Iterator[Line]:
+    yield from _changes(outage, outage.stopped_by)
     for step in outage.steps:
         text = f"At {_time(step.at, outage.start)} {step.by or 'the controller'} {_deed(step, outage.member)}"
         yield Line(f"{text}{_rule(step)}.", step.position, step.source == "decision")
-    if not outage.steps and (held := outage.held):
+    if not outage.steps and outage.ending != "other-disk" and (held := outage.held):
         because = (
             held.because.get(outage.member)
             or (held.held_by and f"it was held by {held.held_by}")
@@ -110,6 +118,12 @@ def _done(outage: Outage) -> Iterator[Line]:
                 else "its replacement was not yet due"
             )
         yield Line(f"Nothing was replaced: {because}{_rule(held)}.", held.position, True)
+    yield from _changes(outage, outage.follow_up)
+
+
+def _changes(outage: Outage, change: Trigger | None) -> Iterator[Line]:
+    if change and change.kind != "command":  # That is one of its steps.
+        yield Line(trigger_sentence(change, outage.start), change.position)
 
 
 def _deed(step: Mark, member: str) -> str:
@@ -134,17 +148,23 @@ def _ending(outage: Outage) -> str:
     at = _time(outage.end, outage.start)
     if outage.ending == "removed":
         return f"At {at} {outage.member} was no longer wanted."
-    return f"At {at} {outage.member} was Ready{_DISKS.get(outage.ending, '')}."
+    restored = any(
+        it.reason == "MemberRestored" or it.by == "fleetlog disks restore" for it in outage.steps[-1:]
+    )
+    disk = (
+        ", on its old disk" if restored and outage.ending == "other-disk" else _DISKS.get(outage.ending, "")
+    )
+    return f"At {at} {outage.member} was Ready{disk}."
 
 
 def _course(incident: Incident, restarts: list[Outage]) -> str:
     if incident.end is None:
-        ending = "It was not through by the end."
+        ending = "It had not finished by the end."
     elif incident.overtaken:
-        ending = f"At {_time(incident.end, incident.start)} another change came before it was through."
+        ending = f"At {_time(incident.end, incident.start)} another change overtook it."
     else:
         took = between(incident.start, incident.end)
-        ending = f"It was through at {_time(incident.end, incident.start)}, after {took}."
+        ending = f"It finished at {_time(incident.end, incident.start)}, after {took}."
     if incident.waited_for:
         ending = f"It had to wait for {listed(incident.waited_for)}, already down. {ending}"
     if not restarts:

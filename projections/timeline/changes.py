@@ -24,6 +24,7 @@ from fleetlog.projections.scheduling.amounts import amount
 from fleetlog.projections.timeline import edits
 from fleetlog.projections.timeline.edits import HIDDEN_EDIT, Edit
 
+SLACK = timedelta(seconds=5)  # Each kind has its own watch, so a cause can be logged just after its effect.
 _PROMPTLY = timedelta(seconds=2)
 OURSELVES = "fleetlog"  # The field manager of the controller and the commands.
 FOLLOWED_KINDS = frozenset(
@@ -87,7 +88,7 @@ class _Version(Struct, frozen=True):
 
 
 class Changes:
-    """A fold. Besides triggers it notes `node-back` and `settled`, which end what a trigger began."""
+    """A fold. Besides triggers it notes what ends them: `node-back`, `uncordon`, `untaint` and `settled`."""
 
     def __init__(self) -> None:
         self._by_subject: defaultdict[Ref, list[ClusterChange]] = defaultdict(list)
@@ -108,16 +109,19 @@ class Changes:
 
     def follow(
         self, entry: Entry, ref: Ref, before: Object | None, after: Object | None, heard: datetime | None
-    ) -> None:
+    ) -> list[ClusterChange]:
         """The entry took the object from `before` to `after`. Its feed was last current at `heard`."""
-        record = entry.record
-        late = record.inferred if isinstance(record, Deleted) else _was_listed(entry)
+        late = found_by_a_list(entry)
         if before and after and before.metadata.uid != after.metadata.uid:
-            self.follow(entry, ref, before, None, heard)
-            before = None
+            return [
+                *self.follow(entry, ref, before, None, heard),
+                *self.follow(entry, ref, None, after, heard),
+            ]
         version = self._with_manager(_Version(entry, ref, before, after, late))
-        for change in self._changes(version):
-            self._by_subject[ref].append(replace(change, earliest=heard) if late else change)
+        found = [replace(it, earliest=heard) if late else it for it in self._changes(version)]
+        if found:
+            self._by_subject[ref] += found
+        return found
 
     def origin(self, change: ClusterChange) -> ClusterChange:
         """The edit of its fleet that a change of a StatefulSet carries out, or else the change itself."""
@@ -125,17 +129,20 @@ class Changes:
         if change.trigger.manager not in ("", OURSELVES):
             return change
         fleet = self.of(Ref("CelldFleet", workload.namespace, workload.name), change.kind)
-        asked = next((it for it in reversed(fleet) if it.trigger.position < change.trigger.position), None)
-        if asked is None:
-            return change
+        before = [it for it in fleet if it.trigger.position < change.trigger.position]
+        # Fleets have a watch of their own, so the edit may be logged just after what it led to.
+        just_after = [it for it in fleet[len(before) :][:1] if it.trigger.at <= change.logged + SLACK]
+        return next((it for it in (*before[-1:], *just_after) if self._carries_out(change, it)), change)
+
+    def _carries_out(self, change: ClusterChange, asked: ClusterChange) -> bool:
         since = range(asked.trigger.position, change.trigger.position)
-        earlier = [it for it in self.of(workload, change.kind) if it.trigger.position in since]
+        earlier = [it for it in self.of(change.trigger.subject, change.kind) if it.trigger.position in since]
         if change.kind != "scaling":
-            return change if earlier else asked
+            return not earlier
         # The controller may take several steps to get there.
         wanted = replicas(asked.after)
         nearer = abs(replicas(change.after) - wanted) < abs(replicas(change.before) - wanted)
-        return asked if nearer and all(replicas(it.after) != wanted for it in earlier) else change
+        return nearer and all(replicas(it.after) != wanted for it in earlier)
 
     def _with_manager(self, version: _Version) -> _Version:
         """Only a manager whose entry is new. One that merely removes a field leaves no trace."""
@@ -169,7 +176,8 @@ class Changes:
                 if (old.status.phase, new.status.phase) == ("Bound", "Lost"):
                     yield version.happened("volume-lost", f"{named} lost its volume")
             case StatefulSet() | CelldFleet(), _ if going:
-                yield version.happened("workload-deleted", f"{named} was deleted")
+                if not (after and "orphan" in after.metadata.finalizers):  # Its Pods run on.
+                    yield version.happened("workload-deleted", f"{named} was deleted")
             case CelldFleet() as old, CelldFleet() as new:
                 yield from _of_fleet(version, old, new)
             case StatefulSet() as old, StatefulSet() as new:
@@ -230,8 +238,16 @@ def new_taints(old: Node, new: Node) -> list[Taint]:
     return [it for it in added if it.key not in (*CORDON_TAINTS, *LOSS_TAINTS)]
 
 
-def _was_listed(entry: Entry) -> bool:
-    return isinstance(entry.record, Observed) and entry.record.source == "list"
+def found_by_a_list(entry: Entry) -> bool:
+    """If so, what led up to it went unseen."""
+    record = entry.record
+    if isinstance(record, Observed):
+        return record.source == "list"
+    return not isinstance(record, Deleted) or record.inferred
+
+
+def _spelled(taints: list[Taint]) -> str:
+    return ", ".join(f"{it.key}{it.value and '='}{it.value}:{it.effect}" for it in taints)
 
 
 def _named(ref: Ref) -> str:
@@ -283,8 +299,9 @@ def _of_node(version: _Version, old: Node, new: Node) -> Iterator[ClusterChange]
     if old.spec.unschedulable and not new.spec.unschedulable:
         yield version.happened("uncordon", f"{named} was uncordoned")
     if taints := new_taints(old, new):
-        spelled = ", ".join(f"{it.key}{it.value and '='}{it.value}:{it.effect}" for it in taints)
-        yield version.made("taint", f"tainted {named} with {spelled}")
+        yield version.made("taint", f"tainted {named} with {_spelled(taints)}")
+    if taints := new_taints(new, old):
+        yield version.happened("untaint", f"the taint {_spelled(taints)} was taken off {named}")
     before, after = old.metadata.labels, new.metadata.labels
     if keys := sorted(key for key in before | after if before.get(key) != after.get(key)):
         labels = (Edit(f"label {key}", before.get(key, ""), after.get(key) or "nothing") for key in keys)

@@ -14,10 +14,14 @@ from datetime import datetime
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from fleetlog.eventlog import records
 from fleetlog.eventlog.objects import Event, PersistentVolume, PersistentVolumeClaim, Pod, Ref, StatefulSet
+from fleetlog.eventlog.objects.meta import version
 from fleetlog.eventlog.records import Checkpoint, Deleted, Entry, Listed, Observed, Started
+from fleetlog.projections.cluster import has_handoff_mark
+from fleetlog.projections.diagnosis.owners import revision_of
 from fleetlog.projections.feeds import Feeds
 from fleetlog.projections.lookup import ReadMentioning
 from fleetlog.projections.members.clocks import TOLERATED_SKEW
@@ -25,7 +29,7 @@ from fleetlog.projections.members.disk import Disk
 from fleetlog.projections.members.member import Member, lone_member, member_of
 from fleetlog.projections.members.owned import absent_siblings, workload_of
 from fleetlog.projections.state import State
-from fleetlog.projections.timeline.changes import FOLLOWED_KINDS, Changes
+from fleetlog.projections.timeline.changes import FOLLOWED_KINDS, Changes, found_by_a_list
 from fleetlog.projections.timeline.chart import Chart, Gap, MemberHistory, Span, Track, in_order
 from fleetlog.projections.timeline.marks import CLAIM, POD, Marks, note_lapses
 from fleetlog.projections.timeline.symptoms import Symptom, symptom_of
@@ -55,6 +59,7 @@ class _Row(Struct):
     history: MemberHistory
     claims: tuple[str, ...] = ()
     open: dict[tuple[Track, str], Span] = {}
+    version: int = 0  # Of its Pod.
 
 
 class Timeline:
@@ -65,6 +70,7 @@ class Timeline:
         self.changes = Changes()
         self.symptoms: dict[tuple[str, int], Symptom] = {}  # By the UID and position of a span of health.
         self.volumes: dict[str, str] = {}  # Their names, by the UID of a member's claim.
+        self.handed_off: set[str] = set()  # The UIDs of Pods that fleetlog marked and then deleted.
         self._rows: dict[Ref, _Row] = {}
         self._dependants: defaultdict[Ref, dict[Ref, _Row]] = defaultdict(dict)  # Of claims and workloads.
         self._marks = Marks()
@@ -84,6 +90,9 @@ class Timeline:
             case Observed(object=PersistentVolume(spec=spec)) if spec.claim_ref:
                 self._changed(Ref(CLAIM, spec.claim_ref.namespace, spec.claim_ref.name), entry)
             case Observed(object=seen):
+                # Even if a read has overtaken this record, as the marks are soon taken off.
+                if isinstance(seen, Pod) and seen.metadata.deleting and has_handoff_mark(seen):
+                    self.handed_off.add(seen.metadata.uid)
                 self._changed(seen.ref, entry)
             case Deleted(ref=ref):
                 self._changed(ref, entry)
@@ -192,13 +201,27 @@ class Timeline:
             unseen = now.track == "disk" and not now.uid and not state.feeds[CLAIM].listed
             if not unseen or ("disk", now.subject) in row.open:
                 _extend(row, now, entry)
-        if (
-            member.pod
-            and not member.health.ready
-            and row.open["health", member.name].position == entry.position
-        ):
-            self.symptoms[member.pod.metadata.uid, entry.position] = symptom_of(member.pod)
+        if not member.health.ready and (span := row.open["health", member.name]).position == entry.position:
+            self.symptoms[span.uid, entry.position] = self._symptom(member.pod, row, entry)
+        if member.pod:
+            row.version = version(member.pod.metadata.resource_version)
         self.volumes.update((it.claim.metadata.uid, it.volume_name) for it in member.disks if it.claim)
+
+    def _symptom(self, pod: Pod | None, row: _Row, entry: Entry) -> Symptom:
+        feeds, history, listed = self.state.feeds, row.history, found_by_a_list(entry)
+        workload = self.state.cluster.get(StatefulSet, history.namespace, history.workload)
+        outdated = False
+        if pod and workload and workload.spec.update_strategy.type == "RollingUpdate":
+            revisions = {revision_of(pod), workload.status.update_revision} - {None, ""}
+            outdated = len(revisions) > 1 or bool(feeds["StatefulSet"].broken_by)
+        latest = self.state.cluster.latest(Ref(POD, history.namespace, history.name))[0]
+        return replace(
+            symptom_of(pod) if pod else Symptom(),
+            outdated=outdated,
+            listed=listed,
+            rewound=0 < latest < row.version,
+            delayed=listed or bool(feeds[POD].broken_by),
+        )
 
     def _wanted(self, row: _Row) -> bool:
         history = row.history

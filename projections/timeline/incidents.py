@@ -9,10 +9,10 @@ from fleetlog.eventlog.objects import Ref
 from fleetlog.projections.timeline.changes import Changes, Trigger
 from fleetlog.projections.timeline.chart import Chart
 from fleetlog.projections.timeline.fold import Timeline
-from fleetlog.projections.timeline.outages import Outage
-from fleetlog.projections.timeline.pending import diagnosed_outages
-from fleetlog.projections.timeline.triggers import with_triggers
-from fleetlog.projections.timeline.turning import Rereadable
+from fleetlog.projections.timeline.outages import Outage, outages
+from fleetlog.projections.timeline.past import Rereadable, answer
+from fleetlog.projections.timeline.pending import diagnoses
+from fleetlog.projections.timeline.triggers import trigger_searches
 
 Kind = Literal["outage", "rollout", "scaling"]
 
@@ -34,9 +34,8 @@ class Incident(Struct):
 
 def incidents(chart: Chart, timeline: Timeline, source: Rereadable, *, is_dump: bool) -> list[Incident]:
     """Those that reach into the chart's window, oldest first."""
-    found = diagnosed_outages(source.entries_until, chart)
-    if not is_dump:
-        found = with_triggers(found, chart, timeline, source)
+    found = outages(chart)
+    answer(source, [*diagnoses(found, chart), *([] if is_dump else trigger_searches(found, timeline))])
     workloads = dict.fromkeys(Ref(it.kind, it.namespace, it.workload) for it in chart.members)
     planned = [it for workload in workloads for it in _planned(workload, timeline.changes)]
     by_trigger = {_identity(it.triggers[0]): it for it in planned}
@@ -66,7 +65,9 @@ def incidents(chart: Chart, timeline: Timeline, source: Rereadable, *, is_dump: 
 
 
 def outages_in(found: list[Incident]) -> list[Outage]:
-    return sorted((outage for incident in found for outage in incident.outages), key=lambda it: it.start)
+    return sorted(
+        (outage for incident in found for outage in incident.outages), key=lambda it: (it.start, it.position)
+    )
 
 
 def _planned(workload: Ref, changes: Changes) -> list[Incident]:
@@ -99,6 +100,7 @@ def _down_before(rollout: Incident, found: list[Outage], chart: Chart) -> list[s
         for it in found
         if (it.namespace, it.member) in own
         and it not in rollout.outages
+        and it.follow_up not in rollout.triggers
         and it.start < rollout.start < (it.end or chart.end)
     ]
 

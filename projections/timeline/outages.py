@@ -29,7 +29,7 @@ _LEAD = timedelta(seconds=5)  # A cause may be logged just before its effect.
 _LONGEST_QUIET_START = timedelta(minutes=2)
 
 
-class Outage(Struct, frozen=True):
+class Outage(Struct):
     namespace: str
     member: str
     start: datetime
@@ -43,6 +43,9 @@ class Outage(Struct, frozen=True):
     ending: Ending
     held: Mark | None = None  # The controller's longest wait.
     trigger: Trigger | None = None  # None if it is unknown.
+    stopped_by: Trigger | None = None  # What ended its Pod, if the trigger only kept the next from running.
+    follow_up: Trigger | None = None  # What was then done to the trigger's object, such as an uncordon.
+    diagnosed: bool = False  # `why` is a lasting cause, as `fleetlog why` gives it.
 
     def spans(self, member: MemberHistory) -> list[Span]:
         """Of health."""
@@ -53,7 +56,7 @@ class Outage(Struct, frozen=True):
 def outages(chart: Chart) -> list[Outage]:
     """Those that reach into the chart's window. An untroubled first start or scale-in is not one."""
     found = (outage for member in chart.members for outage in _of_member(member, chart))
-    return sorted(found, key=lambda outage: outage.start)
+    return sorted(found, key=lambda outage: (outage.start, outage.position))
 
 
 def _of_member(member: MemberHistory, chart: Chart) -> Iterator[Outage]:
@@ -119,7 +122,7 @@ def _longest_wait(marks: list[Mark], after: int, until: datetime) -> Mark | None
 
 def _disk_since(member: MemberHistory, start: datetime, end: datetime) -> Ending:
     claims = [span for span in member.track("disk") if span.uid and overlaps(span, start, end)]
-    if not any(span.start < start for span in claims):
+    if not claims or claims[0].state == "pending":
         return "ready"
     return (
         "same-disk" if len({it.uid for it in claims}) == len({it.subject for it in claims}) else "other-disk"

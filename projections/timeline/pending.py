@@ -5,21 +5,20 @@ from datetime import datetime, timedelta
 from itertools import islice
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from fleetlog.eventlog.objects import Pod, Ref
-from fleetlog.eventlog.objects.kinds import KINDS
 from fleetlog.eventlog.records import Checkpoint, Deleted, Entry, Observed
-from fleetlog.projections.diagnosis.diagnose import Diagnoser, is_pending
+from fleetlog.projections.diagnosis.diagnose import is_pending
 from fleetlog.projections.diagnosis.result import Diagnosis
-from fleetlog.projections.lookup import ReadMentioning, state_after
+from fleetlog.projections.lookup import ReadMentioning
 from fleetlog.projections.state import State
 from fleetlog.projections.timeline.chart import Chart, Span, Track
-from fleetlog.projections.timeline.outages import Outage, outages
+from fleetlog.projections.timeline.outages import Outage
+from fleetlog.projections.timeline.past import Inquiry, Rereadable, Stop, answer
 from fleetlog.projections.times import rfc3339
 
 _LONGEST_KEPT = 3
-_MOST_MOMENTS = 5  # Each costs a fold of the whole cluster, from the checkpoint before it.
+_MOST_MOMENTS = 20  # Each costs an index of the whole cluster.
 # Every Pod is Pending for a moment, and a run's first lists and the scheduler's Events take as long to
 # arrive. A diagnosis is made after that. At the end it would be too late, as the cause has been put right.
 _SETTLING = timedelta(seconds=5)
@@ -82,44 +81,41 @@ def _touched(entry: Entry, state: State, pending: Iterable[Ref]) -> list[Ref]:
 
 
 def diagnose_spans(
-    entries: Iterator[Entry], chart: Chart, *, is_dump: bool
+    source: Rereadable, chart: Chart, *, is_dump: bool
 ) -> dict[tuple[str, str, Track, int], PastDiagnosis]:
     """Each Pending span, on the cluster as it stood early in it. By namespace, member, track and position."""
-    pending = [
-        (chart.end if is_dump else _moment(span, chart), member.namespace, span)
-        for member in chart.members
-        for span in member.spans
-        if _is_pending(span)
-    ]
     found = {}
-    state, entry, diagnoser = State(), next(entries, None), None
-    for at, namespace, span in sorted(pending, key=lambda item: item[0]):
-        while entry and entry.at <= at:
-            state.apply(entry)
-            entry, diagnoser = next(entries, None), None
-        diagnoser = diagnoser or _diagnoser(state, at)
-        pod = state.cluster.get(Pod, namespace, span.subject)
+
+    def inquiry(namespace: str, span: Span) -> Inquiry:
+        at = chart.end if is_dump else _moment(span, chart)
+        past = yield Stop(at)
+        pod = past.state.cluster.get(Pod, namespace, span.subject)
         if pod and pod.metadata.uid == span.uid and is_pending(pod):
-            found[namespace, span.subject, span.track, span.position] = PastDiagnosis(
-                at, diagnoser.diagnose(pod)
-            )
+            diagnosis = past.diagnoser().diagnose(pod)
+            found[namespace, span.subject, span.track, span.position] = PastDiagnosis(at, diagnosis)
+
+    answer(
+        source,
+        (inquiry(it.namespace, span) for it in chart.members for span in it.spans if _is_pending(span)),
+    )
     return found
 
 
-def diagnosed_outages(read_until: Callable[[datetime], Iterable[Entry]], chart: Chart) -> list[Outage]:
-    """With the cause that `why` gives, where that is a lasting one: for the open ones, and the longest."""
-    found = outages(chart)
-    by_moment: dict[datetime, list[int]] = {}
-    for index, outage in sorted(enumerate(found), key=lambda it: (it[1].end is not None, -it[1].seconds)):
-        if at := _telling_moment(outage, chart):
-            by_moment.setdefault(at, []).append(index)
-    for at, indexes in islice(by_moment.items(), _MOST_MOMENTS):
-        diagnoser = _diagnoser(state_after(read_until(at)), at)
-        for index in indexes:
-            diagnosis = diagnoser.diagnose_name(found[index].namespace, found[index].member)
+def diagnoses(found: list[Outage], chart: Chart) -> list[Inquiry]:
+    """They give the open outages and the longest the cause that `why` gives, where that is a lasting one."""
+
+    def inquiry(at: datetime, outages: list[Outage]) -> Inquiry:
+        diagnoser = (yield Stop(at)).diagnoser()
+        for outage in outages:
+            diagnosis = diagnoser.diagnose_name(outage.namespace, outage.member)
             if diagnosis and any(cause.code != "other" and not cause.passes for cause in diagnosis.causes):
-                found[index] = replace(found[index], why=diagnosis.summary)
-    return found
+                outage.why, outage.diagnosed = diagnosis.summary, True
+
+    by_moment: dict[datetime, list[Outage]] = {}
+    for outage in sorted(found, key=lambda it: (it.end is not None, -it.seconds)):
+        if at := _telling_moment(outage, chart):
+            by_moment.setdefault(at, []).append(outage)
+    return [inquiry(*it) for it in islice(by_moment.items(), _MOST_MOMENTS)]
 
 
 def _telling_moment(outage: Outage, chart: Chart) -> datetime | None:
@@ -129,11 +125,6 @@ def _telling_moment(outage: Outage, chart: Chart) -> datetime | None:
     if outage.end - outage.start < _SETTLING or (outage.cause and outage.cause.track == "disk"):
         return None
     return _moment(outage.cause, chart) if outage.cause else outage.start + (outage.end - outage.start) / 2
-
-
-def _diagnoser(state: State, at: datetime) -> Diagnoser:
-    missing = [kind for kind in KINDS if state.feeds[kind].heard_at is None]
-    return Diagnoser(state.cluster, at, missing, ["Pod"] if state.feeds["Pod"].namespace else [])
 
 
 def _is_pending(span: Span) -> bool:

@@ -5,7 +5,6 @@ from msgspec import Struct
 from fleetlog.eventlog.objects import Pod
 from fleetlog.eventlog.objects.meta import condition
 from fleetlog.eventlog.objects.pod import ContainerStatus
-from fleetlog.projections.cluster import has_handoff_mark
 from fleetlog.projections.members.image_reasons import IMAGE_REASONS
 
 _CANNOT_START = ("CreateContainerConfigError", "CreateContainerError", "RunContainerError")
@@ -16,7 +15,10 @@ class Symptom(Struct, frozen=True, gc=False):
     disruption: str = ""  # The reason of its DisruptionTarget condition.
     kind: str = ""  # With `words`, how its containers fail. Empty if they do not say.
     words: str = ""  # They follow the member's name.
-    handed_off: bool = False  # fleetlog marked it before deleting it.
+    outdated: bool = False  # A rollout was due to replace it, or it cannot be told.
+    listed: bool = False  # A list showed it, and what led up to it went unseen.
+    rewound: bool = False  # That list was older than what the log had already seen.
+    delayed: bool = False  # It was logged later than it happened.
 
 
 def symptom_of(pod: Pod) -> Symptom:
@@ -26,7 +28,7 @@ def symptom_of(pod: Pod) -> Symptom:
     if status.reason == "Evicted":
         return Symptom("TerminationByKubelet")
     if pod.metadata.deleting:
-        return Symptom(disruption, handed_off=has_handoff_mark(pod))
+        return Symptom(disruption)
     containers = (*status.init_container_statuses, *status.container_statuses)
     if failure := next(filter(None, map(_failure, containers)), None):
         return Symptom(disruption, *failure)

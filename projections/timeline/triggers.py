@@ -1,24 +1,22 @@
 """Which change began an outage. Each is tied to it by the objects, never by its time alone."""
 
 import re
+from collections.abc import Generator
 from datetime import timedelta
 from itertools import takewhile
 
-from msgspec.structs import replace
-
 from fleetlog.eventlog.objects import Node, Pod, Ref, ResourceQuota, StatefulSet
 from fleetlog.projections.scheduling.amounts import amount
-from fleetlog.projections.timeline.changes import OURSELVES, ClusterChange, Trigger, new_taints
-from fleetlog.projections.timeline.chart import Chart, MemberHistory, Span, overlaps
+from fleetlog.projections.timeline.changes import OURSELVES, SLACK, ClusterChange, Trigger, new_taints
+from fleetlog.projections.timeline.chart import MemberHistory, Span, overlaps
 from fleetlog.projections.timeline.edits import HIDDEN_EDIT
 from fleetlog.projections.timeline.fold import Timeline
 from fleetlog.projections.timeline.marks import CLAIM, POD
 from fleetlog.projections.timeline.outages import Outage
+from fleetlog.projections.timeline.past import Inquiry, Past, Stop
 from fleetlog.projections.timeline.symptoms import Symptom
-from fleetlog.projections.timeline.turning import Past, Rereadable, turning_point
+from fleetlog.projections.timeline.turning import turning_point
 
-# Each kind has its own watch, so a cause can be logged just after its effect.
-_SLACK = timedelta(seconds=5)
 _RESYNC = timedelta(seconds=20)  # Kubernetes checks each claim's volume every 15 s.
 _DISRUPTIONS = {
     "EvictionByEvictionAPI": ("eviction", "was evicted through the Eviction API"),
@@ -26,33 +24,30 @@ _DISRUPTIONS = {
     "TerminationByKubelet": ("eviction", "was evicted by its kubelet"),
     "DeletionByTaintManager": ("eviction", "was evicted for a taint of its node"),
 }
+_FOLLOW_UPS = {
+    "cordon": "uncordon",
+    "taint": "untaint",
+    "node-lost": "node-back",
+    "node-removed": "node-back",
+    **{kind: kind for kind in ("label", "quota", "template")},
+}
 _OVER_QUOTA = re.compile(r"exceeded quota: ([^,\s]+), requested: (\S+), used: (\S+), limited")
 
 
-def with_triggers(found: list[Outage], chart: Chart, timeline: Timeline, source: Rereadable) -> list[Outage]:
-    """`timeline` is the fold behind the chart. The source is read again only for unschedulable Pods."""
+def trigger_searches(found: list[Outage], timeline: Timeline) -> list[Inquiry]:
+    """They give each outage its trigger. Only those of unschedulable Pods need the log to be read again."""
     members = {(it.namespace, it.name): it for it in timeline.histories()}
-    cases = [_Case(it, members[it.namespace, it.member], members, chart, timeline) for it in found]
-    refusals = [(case.when_in_view(span), span, case) for case in cases if (span := case.first_refusal())]
-    past = Past(source)
-    for position, span, case in sorted(refusals, key=lambda it: it[0]):
-        past.go_to(position, span.start)
-        case.find_obstacle(span, past)
-    return [replace(case.outage, trigger=case.trigger()) for case in cases]
+    return [_Case(it, members, timeline).search() for it in found]
 
 
 class _Case:
     """One outage. Its member went down for one reason, and another may have kept its new Pod from a node."""
 
     def __init__(
-        self,
-        outage: Outage,
-        member: MemberHistory,
-        members: dict[tuple[str, str], MemberHistory],
-        chart: Chart,
-        timeline: Timeline,
+        self, outage: Outage, members: dict[tuple[str, str], MemberHistory], timeline: Timeline
     ) -> None:
-        self.outage, self._member, self._members = outage, member, members
+        member = members[outage.namespace, outage.member]
+        self._outage, self._member, self._members = outage, member, members
         self._timeline, self._changes = timeline, timeline.changes
         self._workload = Ref(member.kind, member.namespace, member.workload)
         self._pod = Ref(POD, member.namespace, member.name)
@@ -60,27 +55,61 @@ class _Case:
         health = member.track("health")
         index = next(index for index, span in enumerate(health) if span is self._first)
         self._last_up = health[index - 1] if index and health[index - 1].state == "ready" else None
-        start = self._first.start
-        self._unseen = any(
-            gap.hides(member.namespace, "health")
-            and gap.start < start
-            and overlaps(gap, start - _SLACK, start)
-            for gap in chart.gaps
-        )
-        self._chart_end = chart.end
-        self._obstacle: ClusterChange | None = None
+        self._node = Ref("Node", "", self._last_up.node if self._last_up else "")
+        self._unseen = self._symptom(self._first).listed
 
-    def trigger(self) -> Trigger | None:
+    def search(self) -> Inquiry:
+        outage = self._outage
         if self._member.down_since and self._first is self._member.track("health")[0]:
-            return None  # It began before the file did.
-        change = (
-            self._lost_volume() or self._lost_node() or self._arrival() or self._obstacle or self._quota()
-        )
-        if change is None and self._went:
-            change = self._deletion() or self._bad_image()
-        return self._changes.origin(change).trigger if change else self._own_account()
+            return  # It began before the file did.
+        if self._symptom(self._first).rewound:
+            return
+        change = self._lost_volume() or self._lost_node() or self._arrival()
+        deletion = self._deletion() if self._went else None
+        stop = self._changes.origin(deletion).trigger if deletion else self._own_account()
+        if change is None:
+            change = (yield from self._obstacle()) or self._quota()
+            change = change or (self._bad_image() if self._went and not deletion else None)
+            if change and stop and stop != self._changes.origin(change).trigger:
+                outage.stopped_by = stop
+        if change := change or deletion:
+            change = self._changes.origin(change)
+            outage.follow_up = self._follow_up(change)
+        outage.trigger = change.trigger if change else stop
 
-    def first_refusal(self) -> Span | None:
+    def _follow_up(self, change: ClusterChange) -> Trigger | None:
+        """The next change of the same thing, if the member was still down."""
+        fields, end = {edit.field for edit in change.edits}, self._outage.end
+        later = (
+            it.trigger
+            for it in self._changes.of(change.trigger.subject, _FOLLOW_UPS.get(change.kind, ""))
+            if it.trigger.position > change.trigger.position
+            and (not fields or fields.intersection(edit.field for edit in it.edits))
+        )
+        found = next(later, None)
+        return (
+            found if found and self._first.start <= found.at <= (end + SLACK if end else found.at) else None
+        )
+
+    def _obstacle(self) -> Generator[Stop, Past, ClusterChange | None]:
+        """What kept its new Pod from every node."""
+        refusal = self._first_refusal()
+        if refusal is None:
+            return None
+        past = yield self._when_in_view(refusal)
+        pod = past.state.cluster.get(Pod, self._pod.namespace, self._pod.name)
+        if pod is None or pod.metadata.uid != refusal.uid:
+            return None
+        born = self._born(self._member, refusal.uid)
+        edits = [it for it in self._changes.of(self._workload, "template") if it.trigger.position < born]
+        known = (it for it in self._changes.of_nodes() if it.trigger.position <= past.state.position)
+        return (
+            yield from turning_point(
+                pod, past, edits, [it for it in known if it.trigger.subject == self._node]
+            )
+        )
+
+    def _first_refusal(self) -> Span | None:
         """The first that lasted, if the outage began with the need for a new Pod, and none had a node yet."""
         if self._last_up and not self._went:
             return None
@@ -88,33 +117,26 @@ class _Case:
         spans = (it for it in self._member.track("schedule") if it.uid in new)
         unplaced = takewhile(lambda it: it.state != "scheduled", spans)
         # Our clock may have been put back meanwhile.
-        lasting = (it for it in unplaced if it.end is None or abs(it.end - it.start) >= _SLACK)
+        lasting = (it for it in unplaced if it.end is None or abs(it.end - it.start) >= SLACK)
         found = next((it for it in lasting if it.state == "unschedulable"), None)
         # What stands in the way of a fresh disk did not begin the outage.
         replaced = (
-            it.position for it in self.outage.steps if it.reason in ("delete-claim", "MemberReplaced")
+            it.position for it in self._outage.steps if it.reason in ("delete-claim", "MemberReplaced")
         )
         return None if found is None or any(it < found.position for it in replaced) else found
 
-    def when_in_view(self, refusal: Span) -> int:
-        """The position by which the log had what the scheduler saw. Nodes have a watch of their own."""
+    def _when_in_view(self, refusal: Span) -> Stop:
+        """The record by which the log had what the scheduler saw. Nodes have a watch of their own."""
         spans = self._member.track("schedule")
         over = (it for it in spans if it.position > refusal.position and it.state != "unschedulable")
         last = next((it.position for it in over), self._timeline.state.position + 1)
         unseen = (
             it
             for it in self._changes.of_nodes()
-            if abs(it.logged - refusal.start) <= _SLACK or (it.earliest and it.earliest <= refusal.start)
+            if abs(it.logged - refusal.start) <= SLACK or (it.earliest and it.earliest <= refusal.start)
         )
-        return max([refusal.position, *(it.trigger.position for it in unseen if it.trigger.position < last)])
-
-    def find_obstacle(self, refusal: Span, past: Past) -> None:
-        pod = past.state.cluster.get(Pod, self._pod.namespace, self._pod.name)
-        if pod and pod.metadata.uid == refusal.uid:
-            born = self._born(self._member, refusal.uid)
-            edits = [it for it in self._changes.of(self._workload, "template") if it.trigger.position < born]
-            nodes = [it for it in self._changes.of_nodes() if it.trigger.position <= past.state.position]
-            self._obstacle = turning_point(pod, past.world(), edits, [*nodes, *past.arrivals])
+        stops = (Stop(it.logged, it.trigger.position) for it in unseen if it.trigger.position < last)
+        return max([Stop(refusal.start, refusal.position), *stops], key=lambda it: it.position)
 
     @property
     def _old_uid(self) -> str:
@@ -136,21 +158,30 @@ class _Case:
         just_after = list(filter(self._is_at_its_start, changes[len(before) :]))
         return next(iter((*just_after[:1], *before[-1:])), None)
 
+    def _in_force(self, subject: Ref, end: str, *kinds: str) -> ClusterChange | None:
+        """One that no `end` had followed when the outage began, or that was logged in that moment."""
+        changes = self._changes.of(subject, end, *kinds)
+        before = [it for it in changes if it.trigger.position <= self._first.position]
+        near = [it for it in changes if self._is_at_its_start(it)]
+        return next((it for it in (*before[-1:], *near) if it.kind != end), None)
+
     def _is_at_its_start(self, change: ClusterChange) -> bool:
-        return any(abs(it - self._first.start) <= _SLACK for it in (change.trigger.at, change.logged))
+        return any(abs(it - self._first.start) <= SLACK for it in (change.trigger.at, change.logged))
 
     def _lost_volume(self) -> ClusterChange | None:
-        if self._deleted_workload():  # Its volumes go after it.
-            return None
+        workload = self._deleted_workload()
         start, disks = self._first.start, self._member.track("disk")
-        for disk in {it.subject: it for it in disks if it.position <= self._first.position}.values():
+        for disk in self._disks_at_its_start():
             if disk.state not in ("bound", "lost"):  # Its volume goes because the claim does.
                 continue
             volume = Ref("PersistentVolume", "", self._timeline.volumes.get(disk.uid, ""))
-            if change := self._latest(volume, "volume-lost"):
+            change = self._latest(volume, "volume-lost")
+            if workload and not (change and change.trigger.position < workload.trigger.position):
+                continue  # Its volumes go after it.
+            if change:
                 # The claim is marked Lost a little later, and is Bound again if the volume is put back.
                 lost = (it for it in disks if it.uid == disk.uid and it.state == "lost")
-                until = self.outage.end or self._chart_end
+                until = self._outage.end or self._timeline.state.at or start
                 seen_going = self._is_at_its_start(change) and not change.trigger.late
                 if seen_going or disk.state == "lost" or any(overlaps(it, start, until) for it in lost):
                     return change
@@ -160,9 +191,8 @@ class _Case:
         return None
 
     def _lost_node(self) -> ClusterChange | None:
-        node = Ref("Node", "", self._last_up.node if self._last_up else "")
-        change = self._latest(node, "node-lost", "node-removed", "node-back")
-        if change is None or change.kind == "node-back":
+        change = self._in_force(self._node, "node-back", "node-lost", "node-removed")
+        if change is None:
             return None
         # A Pod that failed or was deleted just before its node was missed has its own reason.
         symptom = self._symptom(self._first)
@@ -173,7 +203,7 @@ class _Case:
         """A quota's edit, if the Pod was within the old limits and the others have used no more since."""
         if not any(span.state == "missing" for span in self._spans[:2]):
             return None
-        end = self.outage.end
+        end = self._outage.end
         marks = (it for it in self._member.marks if it.at >= self._first.start and (not end or it.at <= end))
         refusal = next(filter(None, (_OVER_QUOTA.search(it.message) for it in marks)), None)
         change = refusal and self._latest(Ref("ResourceQuota", self._pod.namespace, refusal[1]), "quota")
@@ -192,17 +222,16 @@ class _Case:
 
     def _deletion(self) -> ClusterChange | None:
         """What made Kubernetes or the controller delete the Pod."""
-        assert self._last_up
-        node, disruption = Ref("Node", "", self._last_up.node), self._symptom(self._first).disruption
+        node, disruption = self._node, self._symptom(self._first).disruption
         if disruption == "DeletionByTaintManager":
             taints = filter(_evicts, self._changes.of(node, "taint"))
             return next(
-                (it for it in reversed([*taints]) if it.trigger.at <= self._first.start + _SLACK), None
+                (it for it in reversed([*taints]) if it.trigger.at <= self._first.start + SLACK), None
             )
         if disruption:
-            cordon = self._latest(node, "cordon", "uncordon")
-            drained = disruption == "EvictionByEvictionAPI" and cordon and cordon.kind == "cordon"
-            return cordon if drained else None
+            return (
+                self._in_force(node, "uncordon", "cordon") if disruption == "EvictionByEvictionAPI" else None
+            )
         if self._request():
             return None
         if self._unseen:  # A claim may have gone meanwhile because of the outage, when it was healed.
@@ -210,13 +239,13 @@ class _Case:
         return self._deleted_workload() or self._deleted_claim() or self._scale_in() or self._rollout()
 
     def _request(self) -> Trigger | None:
-        for mark in self.outage.steps[:1]:
+        for mark in self._outage.steps[:1]:
             if mark.by and mark.position < self._first.position:
                 summary = f"{mark.by} deleted the Pod of {self._pod.name}"
                 return Trigger("command", mark.at, mark.position, self._pod, summary, OURSELVES)
         first = self._first
         # The controller does this to no Ready Pod.
-        if self._went and not self._unseen and self._symptom(first).handed_off:
+        if self._went and not self._unseen and self._old_uid in self._timeline.handed_off:
             summary = f"a fleetlog command deleted the Pod of {self._pod.name}, to change its disk"
             return Trigger("command", first.start, first.position, self._pod, summary, OURSELVES)
         return None
@@ -227,13 +256,22 @@ class _Case:
         return deleted if deleted and self._is_at_its_start(deleted) else None
 
     def _deleted_claim(self) -> ClusterChange | None:
-        claims = (Ref(CLAIM, self._pod.namespace, name) for name in self._timeline.claims(self._member))
-        found = filter(None, (self._latest(claim, "claim-deleted") for claim in claims))
-        born = self._born(self._member, self._old_uid)
+        disks = self._disks_at_its_start()
+        changes = (self._latest(Ref(CLAIM, self._pod.namespace, it.subject), "claim-deleted") for it in disks)
+        # One that has long been replaced by a sound one is history.
+        found = (
+            change
+            for disk, change in zip(disks, changes, strict=True)
+            if change and (disk.state != "bound" or self._is_at_its_start(change))
+        )
         # The controller deletes a claim just after the Pod, which is no cause of that.
-        ours = any(step.reason == "delete-claim" for step in self.outage.steps)
-        last = self._first.position if ours else self._timeline.state.position
-        return next((it for it in found if born < it.trigger.position <= last), None)
+        ours = (step.position for step in self._outage.steps if step.reason == "delete-claim")
+        last = max(self._first.position, next(ours, self._timeline.state.position))
+        return next((it for it in found if it.trigger.position <= last), None)
+
+    def _disks_at_its_start(self) -> list[Span]:
+        spans = (it for it in self._member.track("disk") if it.position <= self._first.position)
+        return [*{it.subject: it for it in spans}.values()]
 
     def _scale_in(self) -> ClusterChange | None:
         change = self._latest(self._workload, "scaling")
@@ -254,13 +292,18 @@ class _Case:
             for it in self._changes.of(self._workload, "template")
             if born < it.trigger.position
             and (
-                it.trigger.position <= self._first.position or it.trigger.at <= self._first.start + _SLACK / 5
+                it.trigger.position <= self._first.position or it.trigger.at <= self._first.start + SLACK / 5
             )
         ]
 
     def _rollout(self) -> ClusterChange | None:
         """The template has changed since the Pod was made, and it was this member's turn."""
         edits = self._edits_since_its_birth()
+        # The last of them may have come too late for this Pod.
+        hasty = len(edits) > 1 and self._is_at_its_start(edits[-1])
+        return self._rolled_by(edits) or (self._rolled_by(edits[:-1]) if hasty else None)
+
+    def _rolled_by(self, edits: list[ClusterChange]) -> ClusterChange | None:
         if not edits:
             return None
         old, new = edits[0].before, edits[-1].after
@@ -281,7 +324,7 @@ class _Case:
 
     def _is_updated(self, member: MemberHistory, edit: ClusterChange) -> bool:
         spans = (
-            it for it in member.track("health") if overlaps(it, self._first.start - _SLACK, self._first.start)
+            it for it in member.track("health") if overlaps(it, self._first.start - SLACK, self._first.start)
         )
         return any(
             it.state == "removed"
@@ -302,7 +345,7 @@ class _Case:
             return request
         first, name = self._first, self._pod.name
         symptom = self._symptom(first)
-        if self._last_up is None:
+        if self._last_up is None or self._has_an_unseen_cause(symptom):
             return None
         if symptom.disruption in _DISRUPTIONS:
             kind, words = _DISRUPTIONS[symptom.disruption]
@@ -315,7 +358,18 @@ class _Case:
             return None
         if kind in ("pod-deleted", "crash") and (failure := self._failed_restart()):
             kind, summary = failure.kind, f"{summary}, and then it {failure.words}"
-        return Trigger(kind, first.start, first.position, self._pod, summary, late=self._unseen)
+        return Trigger(kind, first.start, first.position, self._pod, summary, late=symptom.delayed)
+
+    def _has_an_unseen_cause(self, symptom: Symptom) -> bool:
+        """A lost disk, a deleted claim or a rollout whose own record is not among those that were read."""
+        states = {it.state for it in self._disks_at_its_start()}
+        if self._went and not symptom.disruption:
+            return (
+                "deleting" in states
+                or "lost" in states
+                or (symptom.outdated and not self._edits_since_its_birth())
+            )
+        return "lost" in states
 
     def _failed_restart(self) -> Symptom | None:
         """A missing image or Secret shows only when the container is next started."""

@@ -5,110 +5,49 @@ if the Pod would have had a node without it.
 """
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
-from datetime import datetime, timedelta
-from typing import Protocol
+from collections.abc import Generator, Sequence
 
 from msgspec.structs import replace
 
-from fleetlog.eventlog.objects import Node, Object, Pod, Ref, Resource, StatefulSet, names
-from fleetlog.eventlog.objects.kinds import KINDS
+from fleetlog.eventlog.objects import Node, Object, Pod, Ref, Resource, StatefulSet
 from fleetlog.eventlog.objects.pod import PodSpec, PodStatus
-from fleetlog.eventlog.records import Entry, Observed
-from fleetlog.projections.members.owned import workload_of
 from fleetlog.projections.scheduling.what_if import fits_somewhere
 from fleetlog.projections.scheduling.world import World
-from fleetlog.projections.state import State
-from fleetlog.projections.timeline.changes import (
-    CORDON_TAINTS,
-    LOSS_TAINTS,
-    ClusterChange,
-    Trigger,
-    new_taints,
-)
+from fleetlog.projections.timeline.changes import CORDON_TAINTS, LOSS_TAINTS, ClusterChange, new_taints
+from fleetlog.projections.timeline.past import Past, Stop
 
-LOOK_BACK = timedelta(hours=1)  # At least this far, for other Pods. There are too many to keep them all.
+_MOST_CHECKPOINTS = 6  # To look back over. Each is only read, and one stretch at most is folded.
 _OF_SCHEDULING = ("node_selector", "affinity", "topology_spread_constraints", "tolerations", "resources")
 
 
-class Rereadable(Protocol):
-    """The part of a source that is needed to go back in it."""
-
-    def entries(self, after: int = 0) -> Iterator[Entry]: ...
-
-    def entries_until(self, time: datetime | None) -> Iterator[Entry]: ...
-
-    def checkpoint_before(self, time: datetime | None) -> int: ...
-
-
-class Past:
-    """The whole cluster at one time after another, and the Pods that came to their nodes before."""
-
-    def __init__(self, source: Rereadable) -> None:
-        self._source = source
-        self._begin(0)
-
-    def _begin(self, after: int) -> None:
-        self.state = State()
-        self.arrivals: list[ClusterChange] = []
-        self._places: dict[Ref, Pod] = {}  # Where each member last ran.
-        self._entries: Iterator[Entry] = self._source.entries(after)
-
-    def go_to(self, position: int, at: datetime) -> None:
-        """Only forwards."""
-        if self.state.at is None or at - self.state.at > 2 * LOOK_BACK:
-            checkpoint = self._source.checkpoint_before(at - LOOK_BACK)
-            if checkpoint > self.state.position:
-                self._begin(checkpoint - 1)
-        while self.state.position < position and (entry := next(self._entries, None)):
-            self._apply(entry)
-
-    def world(self) -> World:
-        unseen = [kind for kind in KINDS if self.state.feeds[kind].heard_at is None]
-        return World(self.state.cluster).blind_to(unseen)
-
-    def _apply(self, entry: Entry) -> None:
-        state, record = self.state, entry.record
-        if not (isinstance(record, Observed) and isinstance(pod := record.object, Pod)):
-            state.apply(entry)
-            return
-        known = state.cluster.get(Pod, pod.metadata.namespace, pod.metadata.name)
-        placed = known and known.spec.node_name and known.metadata.uid == pod.metadata.uid
-        if pod.spec.node_name and not placed and record.source != "list" and not state.is_late(record):
-            self.arrivals.append(self._arrival(entry, pod))
-        if pod.spec.node_name and workload_of(pod):
-            self._places[pod.ref] = pod
-        state.apply(entry)
-
-    def _arrival(self, entry: Entry, pod: Pod) -> ClusterChange:
-        metadata, last = pod.metadata, self._places.get(pod.ref)
-        if last and last.spec.node_name != pod.spec.node_name:
-            summary = f"{metadata.name} moved from {self._place(last)} to {self._place(pod)}"
-        else:
-            summary = f"Pod {metadata.namespace}/{metadata.name} took the room on node {self._place(pod)}"
-        return ClusterChange(
-            Trigger("pod-placed", entry.at, entry.position, pod.ref, summary), entry.at, last, pod
-        )
-
-    def _place(self, pod: Pod) -> str:
-        node = self.state.cluster.get(Node, "", pod.spec.node_name)
-        zone = node.metadata.labels.get(names.ZONE_LABEL) if node else None
-        return pod.spec.node_name + (f" in {zone}" if zone else "")
-
-
 def turning_point(
-    pod: Pod, world: World, edits: Sequence[ClusterChange], others: Sequence[ClusterChange]
-) -> ClusterChange | None:
-    """`edits` are those of the template that the Pod was made from, and `others` those of nodes and Pods."""
+    pod: Pod, past: Past, edits: Sequence[ClusterChange], of_its_node: Sequence[ClusterChange]
+) -> Generator[Stop, Past, ClusterChange | None]:
+    """`edits` are those of the template that the Pod was made from. Its node is the one that it ran on."""
+    world = past.world()
     if fits_somewhere(pod, world):
         return None
-    others = [it for it in others if it.trigger.subject != pod.ref]
-    # If its own edit is enough to explain it, whatever came later is beside the point.
-    return _latest_needed(pod, world, edits) or _latest_needed(pod, world, [*edits, *others])
+    # If its own edit or its own node is enough to explain it, whatever came later is beside the point.
+    for changes in (edits, of_its_node, [*edits, *past.changes]):
+        if found := _latest_needed(pod, world, changes):
+            return None if found.kind == "pod-left" else found
+    stretch = past.stretch_before()
+    for _ in range(_MOST_CHECKPOINTS):
+        if stretch is None:
+            break
+        first, last = stretch
+        past = yield first
+        if first.position == 1 or fits_somewhere(pod, past.world().edited({pod.ref: None})):
+            past = yield last
+            found = _latest_needed(pod, past.world().edited({pod.ref: None}), past.changes)
+            return None if found and found.kind == "pod-left" else found
+        stretch = past.stretch_before()
+    return None
 
 
 def _latest_needed(pod: Pod, world: World, changes: Sequence[ClusterChange]) -> ClusterChange | None:
-    latest_first = sorted(changes, key=lambda it: -it.trigger.position)
+    others = [it for it in changes if it.trigger.subject != pod.ref]
+    latest_first = sorted(others, key=lambda it: it.trigger.position)[::-1]
 
     def fits_without(count: int) -> bool:
         return fits_somewhere(*_taken_back(latest_first[:count], pod, world))
@@ -125,16 +64,14 @@ def _taken_back(changes: Sequence[ClusterChange], pod: Pod, world: World) -> tup
     undone: dict[Ref, Resource | None] = {}
     for change in changes:
         ref, before, after = change.trigger.subject, change.before, change.after
-        present = undone.get(ref, world.find(ref))
         if isinstance(before, StatefulSet) and isinstance(after, StatefulSet):
             pod = replace(
                 pod, spec=_spec_without(pod.spec, before.spec.template.spec, after.spec.template.spec)
             )
-        elif isinstance(after, Pod):
-            if present is not None:  # One that has left again is in nobody's way.
-                undone[ref] = _running(before) if isinstance(before, Pod) else None
+        elif ref.kind == "Pod":
+            undone[ref] = _running(before) if isinstance(before, Pod) else None
         elif isinstance(before, Node):
-            undone[ref] = _node_without(change.kind, present, before, after)
+            undone[ref] = _node_without(change.kind, undone.get(ref, world.find(ref)), before, after)
     return pod, world.edited(undone)
 
 

@@ -37,6 +37,15 @@ def test_markdown_says_who_was_down_why_and_what_was_done(tmp_path):
     assert "SuccessfulCreate" not in events
 
 
+def test_a_member_that_came_back_on_a_new_disk_is_not_said_to_have_kept_its_own(tmp_path):
+    assert "Nothing was replaced" not in summary_of(STRANDED, tmp_path / "out.md")
+
+
+def test_a_heal_and_its_undoing_each_say_which_disk_the_member_is_on(tmp_path):
+    summary = summary_of(DIRECTORY / "heal-and-undo.jsonl.gz", tmp_path / "out.md")
+    assert re.findall(r"was Ready, on (.*) disk", summary) == ["another", "its old"]
+
+
 def summary_of(file, out):
     return report(file, out).partition("## Events" if out.suffix == ".md" else 'id="timeline"')[0]
 
@@ -75,7 +84,7 @@ def test_a_rollout_is_told_as_one(tmp_path):
 )
 def test_scaling_is_told_once_for_each_wish_however_many_steps_it_takes(name, sizes, tmp_path):
     summary = summary_of(DIRECTORY / f"{name}.jsonl.gz", tmp_path / "out.md")
-    assert re.findall(r"### Scaling of .*\n\n.* from (\d to \d) members.\n\n.*was through", summary) == sizes
+    assert re.findall(r"### Scaling of .*\n\n.* from (\d to \d) members.\n\n.*finished at", summary) == sizes
 
 
 @pytest.mark.parametrize(("name", "lapsed"), [("silent-node", True), ("stranded-disk", False)])

@@ -1,9 +1,12 @@
 """The change that began an outage, and the changes that only came close to it."""
 
+import re
+
 import msgspec
 import pytest
 from msgspec.structs import replace
 
+from fleetlog.eventlog.files.sources import open_source
 from fleetlog.eventlog.files.store import LogWriter
 from fleetlog.eventlog.objects.decode import decode_object
 from fleetlog.eventlog.objects.kinds import KINDS
@@ -11,8 +14,11 @@ from fleetlog.eventlog.objects.pod import ClaimSource, PodVolume
 from fleetlog.eventlog.objects.storage import Phase
 from fleetlog.eventlog.records import Entry, Interrupted, Listed, Observed, Tick
 from fleetlog.projections.lookup import state_after
+from fleetlog.projections.state import State
+from fleetlog.projections.timeline.fold import Timeline
+from fleetlog.projections.timeline.incidents import incidents
 from tests.support.cli import as_json, fleetlog, report
-from tests.support.histories import CLAIM, RUN, by_minute, claim, gone, minute, recorded
+from tests.support.histories import CLAIM, RUN, claim, gone, minute, recorded
 
 OWNER = [{"kind": "StatefulSet", "name": "db", "uid": "db", "controller": True}]
 REFUSED = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "0/2 nodes"}
@@ -234,31 +240,122 @@ def test_a_pod_that_went_while_nothing_watched_has_no_trigger(tmp_path):
     assert triggers(history(tmp_path, list, lambda: [RUN[0], *restart(ready=False)[1:], *RUN[1:]])) == [None]
 
 
-def test_a_log_is_read_from_a_checkpoint_and_a_node_change_before_that_is_still_found(tmp_path):
-    start = [*RUN, node(), Listed("Node", "1"), workload(), member()]
-    hours = [[Tick()]] * 180
-    entries = by_minute(start, [node(by="ops", unschedulable=True)], *hours, restart(on=""), [Tick()])
-    early = entries[60]
-    entries[60] = Entry(early.position, early.at, state_after(entries[:60]).checkpoint())
+def logged(tmp_path, *minutes):
+    """A log with a checkpoint every 25 minutes, after ten hours in which nothing happens."""
+    entries = []
+    start = [*RUN, node(), node("n2"), Listed("Node", "1"), workload(), member()]
+    for index, records in enumerate([lambda: start, *quiet(600), *minutes, list]):
+        for record in (*records(), Tick()):
+            entries.append(Entry(len(entries) + 1, minute(index), record))
+        if index % 25 == 24:
+            entries.append(Entry(len(entries) + 1, minute(index), state_after(entries).checkpoint()))
     with LogWriter(tmp_path / "log.db") as log:
         log.append(entries)
-    assert triggers(tmp_path / "log.db") == ["ops cordoned node n1"]
-    # `why` reads less, and does not blame the deletion instead.
-    assert as_json("why", "db-0", "-f", tmp_path / "log.db")["triggers"] == {"shop/db-0": None}
+    return tmp_path / "log.db"
+
+
+def quiet(minutes):
+    return [list] * minutes
+
+
+def why_it_began(file):
+    [trigger] = as_json("why", "db-0", "-f", file)["triggers"].values()
+    return trigger and trigger["summary"]
+
+
+@pytest.mark.parametrize("minutes", [0, 30, 110])
+@pytest.mark.parametrize(
+    ("change", "told"),
+    [
+        (lambda: node(by="ops", unschedulable=True), "ops cordoned node n1"),
+        (lambda: neighbour("hog", "3500Mi"), "Pod shop/hog took the room on node n1"),
+    ],
+)
+def test_an_obstacle_is_found_behind_checkpoints_with_few_stretches_folded(
+    tmp_path, monkeypatch, change, told, minutes
+):
+    file = logged(tmp_path, lambda: [change()], *quiet(minutes), lambda: [*nearby(), *restart(on="")])
+    folded, apply = [], State.apply
+    monkeypatch.setattr(State, "apply", lambda state, entry: (folded.append(entry), apply(state, entry)))
+    assert why_it_began(file) == told
+    assert sum(isinstance(it.record, Tick) for it in folded) <= 4 * 25
+    with open_source(file) as source:
+        timeline = Timeline(source.entries())
+        folded.clear()
+        [incident] = incidents(timeline.chart(*source.span()), timeline, source, is_dump=False)
+    assert [it.summary for it in incident.triggers] == [told]
+    assert sum(isinstance(it.record, Tick) for it in folded) <= 2 * 25
+
+
+@pytest.mark.parametrize(("minutes", "told"), [(40, "helm changed the image"), (120, None)])
+def test_why_blames_nobody_for_a_rollout_whose_edit_is_beyond_what_it_reads(tmp_path, minutes, told):
+    def replaced():
+        old = member(going="deleted").object
+        labelled = replace(old.metadata, labels={"controller-revision-hash": "r1"})
+        return [Observed(replace(old, metadata=labelled)), gone("Pod", "db-0"), member("p2", ready=False)]
+
+    file = logged(
+        tmp_path, lambda: [workload(2, "helm", "r2", image="db:2")], *quiet(minutes), replaced, list
+    )
+    found = why_it_began(file)
+    assert (found and found[:22]) == told
+
+
+def test_a_pod_that_only_took_the_place_of_another_is_not_blamed(tmp_path):
+    def churn():
+        return [neighbour("web-b", "1500Mi"), gone("Pod", "web-a"), *restart(on="", memory="3Gi")]
+
+    assert triggers(
+        history(tmp_path, churn, also=[Observed(neighbour("web-a", "1500Mi").object, "list")])
+    ) == ["someone deleted Pod db-0"]
+
+
+def test_the_story_tells_who_deleted_the_pod_and_what_became_of_the_trigger(tmp_path):
+    taint = [{"key": "gpu", "effect": "NoSchedule"}]
+    file = history(
+        tmp_path,
+        lambda: [node(by="ops", taints=taint)],
+        lambda: restart(on=""),
+        lambda: [node(), member("p1-next")],
+    )
+    assert re.findall(r"At 10:0.*", report(file, tmp_path / "a.md")) == [
+        "At 10:01:00 ops tainted node n1 with gpu:NoSchedule.",
+        "At 10:02:00 someone deleted Pod db-0.",
+        "At 10:03:00 the taint gpu:NoSchedule was taken off node n1.",
+        "At 10:03:00 db-0 was Ready.",
+    ]
+
+
+def test_a_node_that_is_back_at_once_is_still_named(tmp_path):
+    file = history(tmp_path, lambda: [gone("Node", "n1", ""), *restart(), node()])
+    assert triggers(file) == ["node n1 was removed from the cluster"]
+
+
+def test_a_pod_whose_claim_was_already_going_when_the_log_began_has_no_trigger(tmp_path):
+    going = claim().object
+    going = replace(going, metadata=replace(going.metadata, deletion_timestamp=minute(0)))
+    file = recorded(tmp_path, [*RUN, Observed(going, "read"), with_claim(member())], restart(), [Tick()])
+    assert triggers(file) == [None]
 
 
 @pytest.mark.parametrize(
-    ("second", "told"),
+    ("second", "minutes", "told"),
     [
-        ({"revision": "r1"}, "someone deleted Pod db-0"),
-        ({"revision": "r3", "image": "db:3"}, "flux changed the image of StatefulSet db from db:2 to db:3"),
+        ({"revision": "r1"}, 1, "someone deleted Pod db-0"),
+        ({"revision": "r1"}, 0, "helm changed the image of StatefulSet db from db:1 to db:2"),
+        (
+            {"revision": "r3", "image": "db:3"},
+            0,
+            "flux changed the image of StatefulSet db from db:2 to db:3",
+        ),
     ],
 )
-def test_of_two_edits_the_later_is_named_unless_it_took_the_first_back(tmp_path, second, told):
+def test_of_two_edits_the_later_is_named_unless_it_took_the_first_back(tmp_path, second, minutes, told):
     def edits():
-        return [workload(2, "helm", "r2", image="db:2"), workload(3, "flux", **second), *restart()]
+        return [workload(2, "helm", "r2", image="db:2"), workload(3, "flux", **second)]
 
-    assert triggers(history(tmp_path, edits)) == [told]
+    steps = (edits, restart) if minutes else (lambda: [*edits(), *restart()],)
+    assert triggers(history(tmp_path, *steps)) == [told]
 
 
 def test_a_pod_that_runs_on_without_its_statefulset_has_no_outage(tmp_path):
@@ -300,3 +397,27 @@ def test_a_cordon_that_is_logged_just_after_the_refusal_is_found_but_hides_no_ea
     (tmp_path / "made.jsonl").unlink()
     file = history(tmp_path, lambda: [neighbour("hog", "3500Mi")], refused)
     assert triggers(file) == ["Pod shop/hog took the room on node n1"]
+
+
+def test_a_list_that_goes_back_in_time_blames_nothing(tmp_path):
+    old, lost = Observed(member("p0", ready=False).object, "list"), gone("Node", "n1", "")
+    assert triggers(history(tmp_path, lambda: [RUN[0], old, lost, *RUN[1:]])) == [None]
+
+
+def test_a_statefulset_that_was_deleted_without_its_pods_is_not_blamed(tmp_path):
+    def orphan():
+        metadata = {"deletionTimestamp": minute(1), "finalizers": ["orphan"]}
+        return [watched("StatefulSet", "db", None, metadata), *restart()]
+
+    assert triggers(history(tmp_path, orphan)) == ["someone deleted Pod db-0"]
+
+
+def test_a_fleets_edit_is_named_even_if_it_is_logged_after_its_statefulsets(tmp_path):
+    def fleet(generation, image, by=None):
+        return watched("CelldFleet", "db", by, {"generation": generation}, spec={"runtimeImage": image})
+
+    def edit():
+        return [workload(2, "fleetlog", "r2", image="db:2"), fleet(2, "db:2", "flux"), *restart()]
+
+    file = history(tmp_path, edit, also=[fleet(1, "db:1")])
+    assert triggers(file) == ["flux changed the image of fleet db from db:1 to db:2"]

@@ -5,7 +5,8 @@ from collections import Counter
 
 import click
 
-from tests.sim.triggers.trial import RESULTS, score, trial
+from tests.sim.triggers.trial import MODES, trial
+from tests.sim.triggers.verdicts import RESULTS, score
 
 
 @click.command()
@@ -14,7 +15,7 @@ from tests.sim.triggers.trial import RESULTS, score, trial
 @click.option("--unknown", is_flag=True, help="List the outages whose trigger is unknown or falls short too.")
 def main(seeds, first, unknown):
     failed = False
-    for mode in ("watched", "lone", "mixed"):
+    for mode in MODES:
         verdicts = []
         for seed in range(first, first + seeds):
             for verdict in trial(mode, seed):
@@ -26,7 +27,7 @@ def main(seeds, first, unknown):
         click.echo(f"{mode}: {len(verdicts):,} outages; {', '.join(shares)}")
         kinds = Counter(verdict.kind for verdict in verdicts if verdict.result == "right")
         click.echo(f"  right by kind: {', '.join(f'{kind} {count}' for kind, count in kinds.most_common())}")
-        failed |= counts["right"] < 0.95 * len(verdicts) or (mode != "mixed" and counts["wrong"] > 0)
+        failed |= counts["right"] < 0.95 * len(verdicts) or counts["wrong"] > 0
     sys.exit(failed)
 
 

@@ -1,6 +1,7 @@
 """A few seeds. `make triggers` runs many."""
 
-from tests.sim.triggers.trial import score, trial
+from tests.sim.triggers.trial import trial
+from tests.sim.triggers.verdicts import score
 
 
 def test_the_trigger_is_the_injected_fault_and_never_a_change_that_only_came_close():
