@@ -1,6 +1,7 @@
 """The part of a file that `timeline` and `report` are asked about."""
 
 from collections.abc import Callable
+from datetime import datetime
 from functools import partial, wraps
 from typing import Any
 
@@ -17,6 +18,7 @@ from fleetlog.projections.timeline.chart import Chart, MemberHistory
 from fleetlog.projections.timeline.dump import chart_of_dump
 from fleetlog.projections.timeline.fold import Timeline, timeline_about
 from fleetlog.projections.timeline.incidents import Incident
+from fleetlog.projections.timeline.turning import LOOK_BACK
 from fleetlog.projections.times import rfc3339
 
 
@@ -42,7 +44,7 @@ def view_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def load_chart(source: Source, view: View, *, whole: bool = False) -> tuple[Timeline, Chart]:
-    """The chart begins at --since but keeps the history before it, from which outages are measured.
+    """The chart begins at --since but keeps history before it, from which outages are measured.
 
     Unless it is asked for `whole`, the fold is good for the chart's members alone.
     """
@@ -52,14 +54,14 @@ def load_chart(source: Source, view: View, *, whole: bool = False) -> tuple[Time
         timeline = Timeline(source.entries())
         chart = chart_of_dump(timeline, source.dump.at)
         first, last = chart.start, chart.end
+        start = _start(view, first, last)
     else:
         first, last = source.span()
         last = max(first, last)  # The clock may have stepped back.
         end = last if view.until is None else parse_time(view.until, first, last, "end")
-        read = partial(source.entries_mentioning, until=None if end == last else end)
-        timeline = timeline_about(read, view.namespace, None if whole else view.name)
+        start = _start(view, first, last)
+        timeline = _folded(source, view, min(start, end), None if end == last else end, whole=whole)
         chart = timeline.chart(first, end)
-    start = first if view.since is None else parse_time(view.since, first, last, "start")
     if start > chart.end:
         raise FleetlogError(
             f"--since is later than --until. The file covers {rfc3339(first)} to {rfc3339(last)}.",
@@ -69,6 +71,29 @@ def load_chart(source: Source, view: View, *, whole: bool = False) -> tuple[Time
     if not chosen.members and (view.name is not None or view.namespace is not None):
         raise _no_match(chart.members, view)
     return timeline, chosen
+
+
+def _start(view: View, first: datetime, last: datetime) -> datetime:
+    return first if view.since is None else parse_time(view.since, first, last, "start")
+
+
+def _folded(source: Source, view: View, start: datetime, end: datetime | None, *, whole: bool) -> Timeline:
+    """A long log is read from a while before the start, and from earlier if a named member was down then."""
+    while True:
+        after = source.checkpoint_before(start - LOOK_BACK) - 1 if source.is_long else 0
+        read = partial(source.entries_mentioning, after=after, until=end)
+        timeline = timeline_about(read, view.namespace, None if whole else view.name)
+        named = (it for it in timeline.histories() if view.name and it.matches(view.namespace, view.name))
+        began = min(filter(None, (_down_before_the_fold(it, start) for it in named)), default=start)
+        if after == 0 or began >= start:
+            return timeline
+        start = began
+
+
+def _down_before_the_fold(member: MemberHistory, start: datetime) -> datetime | None:
+    """Since when, if that outage lasted until the start."""
+    recovered = any(span.state == "ready" and span.start < start for span in member.track("health"))
+    return None if recovered else member.down_since
 
 
 def windowed(chart: Chart, view: View) -> Chart:

@@ -1,5 +1,7 @@
 """`fleetlog why`"""
 
+from functools import partial
+
 import click
 from msgspec.structs import replace
 
@@ -105,7 +107,11 @@ def _other_times(target: Target, where: Where, moment: Moment) -> list[PendingPe
     if moment.origin != "log" or not can_be_read_again(where.files[0]):
         return []
     with open_source(*where.files) as source:
-        return longest_periods(source.entries_mentioning, target.name, target.matches)
+        if source.is_long and not target.name:
+            return []
+        return longest_periods(
+            partial(source.entries_mentioning, only_pods=True), target.name, target.matches
+        )
 
 
 def _triggers(diagnoses: list[Diagnosis], where: Where, moment: Moment) -> Triggers:

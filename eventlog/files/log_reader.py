@@ -3,6 +3,8 @@
 Only SQLite may open a log that could be in use: closing any other descriptor on the file would drop
 the locks that a writer in this process holds.
 
+The writer moves records from the table into packs, and later drops them, while they are being read.
+
 SQLite passes over rows in a damaged page without a word. A writer numbers its records one by one, so the
 first gap that a reader meets has the whole file checked.
 Not promised: finding a change that leaves a valid record, or one in the WAL of a writer that was killed.
@@ -10,19 +12,23 @@ Not promised: finding a change that leaves a valid record, or one in the WAL of 
 
 import re
 import sqlite3
-from collections.abc import Collection, Iterator
+from bisect import bisect_right
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import closing
 from datetime import UTC, datetime
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from fleetlog.eventlog.files.errors import Damaged, ForeignFile, NewerFormat, Pruned, Unreadable
+from fleetlog.eventlog.files.excerpts import Excerpt
 from fleetlog.eventlog.files.log_files import sidecars
+from fleetlog.eventlog.files.packs import unpacked
 from fleetlog.eventlog.files.reader import Reader
-from fleetlog.eventlog.files.schema import DELETES_A_DISK, PAGE_BYTES, stored_time
+from fleetlog.eventlog.files.schema import DELETES_A_DISK, FIRST_POSITION, LINE, PAGE_BYTES, stored_time
 from fleetlog.eventlog.records import FORMAT_VERSION, Entry
 
 APPLICATION_ID = int.from_bytes(b"flog")
@@ -33,45 +39,38 @@ _ATTEMPTS = 5
 _HEADER_BYTES = 100
 _END_OF_TIME = datetime.max.replace(tzinfo=UTC)
 
-# SQLite assembles each entry's JSON, so that a row costs one call to the decoder.
-_SELECT = """
-    SELECT position,
-        CAST('{"position":' || position || ',"at":"' || time || '","record":' || body || '}' AS BLOB)
-    FROM records
+_PACKS_PER_READ = 500
+_LONG_RECORDS = 200_000
+_MOST_WORDS = 16  # Each is another look at every line.
+
+_ROWS = f"""
+    SELECT position, {LINE} FROM records
+    WHERE position > ? AND position <= ? ORDER BY position LIMIT {_ROWS_PER_READ}
 """
-_COUNT = "SELECT count(*) FROM records WHERE position BETWEEN ? AND ?"
+# A question about both tables is one statement, so that no record moves between its halves.
+_BOUNDS = f"SELECT ({FIRST_POSITION}), (SELECT max(position) FROM records)"
+_CHECKPOINT = """
+    SELECT ifnull(
+        (SELECT max(position) FROM records WHERE type = 'checkpoint' AND position <= ?1 AND time <= ?2),
+        (SELECT max(first) FROM packs WHERE type = 'checkpoint' AND first <= ?1 AND time <= ?2)
+    )
+"""
+_DISK_DELETIONS = f"""
+    SELECT position FROM records WHERE {DELETES_A_DISK} AND position > ?1 AND position <= ?2
+    UNION ALL SELECT value FROM packs, json_each(deletions)
+    WHERE deletions IS NOT NULL AND value > ?1 AND value <= ?2
+"""
+# Format 1 has no such table.
+_NO_PACKS = "WITH packs (last, first, time, type, deletions, pods, lines) AS (SELECT 0,0,0,0,0,0,0 LIMIT 0)"
 _FIRST_INVALID = """
     SELECT position FROM records
     WHERE json_extract(body, '$.type') IS NOT type OR type IS NULL OR julianday(time) IS NULL LIMIT 1
 """
 
-_MOST_WORDS = 16  # Each is another look at every row.
-
-_POSITIONS_PER_SCAN = 20_000
-_LITERAL = re.compile(r"[a-z0-9.-]{0,253}")  # Means itself in JSON and to GLOB.
-
-# GLOB is three times as fast as instr(). It stops at a zero byte, so a damaged row is chosen and refused.
-_SCAN = """
-    SELECT position, type = 'started' OR (type = 'interrupted' AND kind = 'Pod'), time > ?3 FROM records
-    WHERE position >= ?1 AND position < ?2 AND CASE
-        WHEN time > ?3 OR (body GLOB '*}}') IS NOT 1 THEN 1
-        WHEN kind IN ('Pod', 'Event', 'CelldFleet') AND name != '' THEN {mentions}
-        ELSE type NOT IN ('tick', 'checkpoint')
-    END ORDER BY position
-"""
-_NEXT = "SELECT min(position) FROM records WHERE position >= ?"
-_PREVIOUS = "SELECT position FROM records WHERE position < ? ORDER BY position DESC LIMIT 1"
-_LAST_POD_WATCH_EVENT = """
-    SELECT position FROM records
-    WHERE position > ? AND position < ? AND kind = 'Pod' AND name != ''
-        AND coalesce(json_extract(body, '$.source'), 'watch') = 'watch'
-        AND json_extract(body, '$.inferred') IS NOT 1
-    ORDER BY position DESC LIMIT 1
-"""
-
 # The first migration's row, which ends the third page of every log.
 _SIGNATURE = b"fleetlogcreate_records"
 _SIGNATURE_WITHIN_BYTES = 128
+_POSITION = re.compile(rb'\{"position":(\d{1,19}),')
 _decode = msgspec.json.Decoder(Entry).decode
 
 
@@ -98,96 +97,146 @@ class LogReader(Reader):
         self._name = name
         self._pages_checked = False
         self._check_format()
+        self._prelude = "" if self._query("SELECT 1 FROM sqlite_master WHERE name = 'packs'") else _NO_PACKS
         self._inode = self._path.stat().st_ino
         self.first_position, self.last_position = self._bounds()
         for order in ("ASC", "DESC"):
             end = self._query(f"SELECT position FROM records ORDER BY position {order} LIMIT 2")
             if len(end) < 2 or abs(end[0][0] - end[1][0]) != 1:
                 self._check_pages()
+        self._packs(0, "pods", 1)  # If the first is zeroed, the log would seem to begin with its table.
+
+    @property
+    def is_long(self) -> bool:
+        return self.last_position - self.first_position > _LONG_RECORDS
 
     def entries(self, after: int = 0) -> Iterator[Entry]:
-        select = f"{_SELECT} WHERE position > ? AND position <= ? ORDER BY position LIMIT {_ROWS_PER_READ}"
-        after = max(after, self.first_position - 1, 0)
-        while after < self.last_position:
-            rows = self._query(select, after, self.last_position)
-            if not rows or any(row[0] != position for position, row in enumerate(rows, after + 1)):
-                self._check_pages()
-            # Pruning only moves on, so what is still there after the read was there during it.
-            if not rows or self._has_lost(after + 1):
-                raise Pruned(self._name)
-            for position, text in rows:
-                if position <= after:
-                    raise Damaged(self._name, f"position {position} comes after {after}")
-                yield self._entry(position, text)
-                after = position
+        return self._decoded(chain.from_iterable(self._lines(after)), after)
 
-    def entries_mentioning(self, words: Collection[str], until: datetime | None) -> Iterator[Entry]:
+    def entries_mentioning(
+        self, words: Collection[str], after: int, until: datetime | None, *, only_pods: bool
+    ) -> Iterator[Entry]:
         if not 0 < len(words) <= _MOST_WORDS:
-            yield from self.entries()
-            return
-        positions = self._excerpt(words, until)
-        [(count,)] = self._query(_COUNT, self.first_position, positions[-1])
-        if positions[0] != self.first_position or count != positions[-1] - self.first_position + 1:
-            self._check_pages()
-        select = f"{_SELECT} WHERE position IN (SELECT value FROM json_each(?)) ORDER BY position"
-        for start in range(0, len(positions), _ROWS_PER_READ):
-            rows = self._query(select, str(positions[start : start + _ROWS_PER_READ]))
-            if self._has_lost(positions[start]):
-                raise Pruned(self._name)
-            yield from (self._entry(*row) for row in rows)
+            return self.entries(after)
+        excerpt = Excerpt(words, stored_time(until or _END_OF_TIME), only_pods=only_pods)
+        return self._decoded(self._lines_in(excerpt, after), after)
 
     def last_entry(self) -> Entry:
-        return next(self.entries(self.last_position - 1))
+        return self._entry_at(self.last_position)
 
     def checkpoint_position(self, until: datetime | None) -> int | None:
-        select = "SELECT max(position) FROM records WHERE type = 'checkpoint' AND position <= ? AND time <= ?"
-        [(position,)] = self._query(select, self.last_position, stored_time(until or _END_OF_TIME))
+        [(position,)] = self._select(_CHECKPOINT, self.last_position, stored_time(until or _END_OF_TIME))
         return None if position is None else int(position)
 
     def last_checkpoint(self) -> Entry | None:
-        rows = self._query(
-            f"{_SELECT} WHERE type = 'checkpoint' AND position <= ? ORDER BY position DESC LIMIT 1",
-            self.last_position,
-        )
-        return self._entry(*rows[0]) if rows else None
+        position = self.checkpoint_position(None)
+        return None if position is None else self._entry_at(position)
 
     def disk_deletions(self, after: int = 0) -> list[Entry]:
         """The decisions that ask for a claim to be deleted, or that release a kept disk."""
-        select = f"{_SELECT} WHERE {DELETES_A_DISK} AND position > ? AND position <= ? ORDER BY position"
-        return [self._entry(*row) for row in self._query(select, after, self.last_position)]
+        return [
+            self._entry_at(it) for (it,) in sorted(self._select(_DISK_DELETIONS, after, self.last_position))
+        ]
 
     def check_integrity(self) -> None:
-        """Read every page and every row."""
+        """Read every page, every row and every pack."""
         self._check_pages()
         for (position,) in self._query(_FIRST_INVALID):
             raise Damaged(self._name, f"record {position} is not valid")
+        after = 0
+        while packs := self._packs(after, "lines", 1):
+            _, after, _ = pack = packs[0]
+            self._unpacked(*pack)
         next(self.entries(self.last_position - 1), None)
 
-    def _excerpt(self, words: Collection[str], until: datetime | None) -> list[int]:
-        """Positions, up to the first record that is later than `until`.
+    def _entry_at(self, position: int) -> Entry:
+        return next(self._decoded(self._lines_after(position - 1, position), position - 1))
 
-        Left out are ticks, later checkpoints, and the Pods, Events and fleets' records that mention no word.
-        It is a scan, because an index would cost every append time and space. A row that is passed over is
-        never decoded, so it is checked only for the zero bytes that a damaged block leaves.
-        """
-        first, last = self.first_position, self.last_position
-        patterns = [f"*{match[0]}*" for word in words if (match := _LITERAL.match(word))]
-        scan = _SCAN.format(mentions=" OR ".join("body GLOB ?" for _ in patterns))
-        end = stored_time(until or _END_OF_TIME)
-        chosen, start, last_break = {first}, first, first
-        while start is not None and start <= last:
-            stop = min(start + _POSITIONS_PER_SCAN, last + 1)
-            for position, is_break, is_later in self._query(scan, start, stop, end, *patterns):
-                if is_break:  # A gap in the watch dates from the last that was heard, whoever it was about.
-                    heard = self._query(_PREVIOUS, position)
-                    heard += self._query(_LAST_POD_WATCH_EVENT, last_break, position)
-                    chosen.update(found for (found,) in heard)
-                    last_break = position
-                if is_later:
-                    return sorted({*chosen, position})
-                chosen.add(position)
-            [(start,)] = self._query(_NEXT, stop)
-        return sorted({*chosen, last})
+    def _lines_in(self, excerpt: Excerpt, after: int) -> Iterator[bytes]:
+        """With the first and the last, from which a reader takes its state and its times."""
+        lines: list[bytes] = []
+        latest = b""
+        for lines in self._lines(after, self._packs_without(excerpt) if excerpt.only_pods else None):
+            if not latest:
+                yield (latest := lines.pop(0))
+            for latest in excerpt.of(lines):
+                yield latest
+        if lines and lines[-1] is not latest:
+            yield lines[-1]
+
+    def _packs_without(self, excerpt: Excerpt) -> dict[int, int]:
+        """Those that hold none of its Pods, as their last position by the one before them."""
+        found, after = {}, self.first_position - 1
+        while packs := self._packs(after, "pods", _PACKS_PER_READ):
+            for first, after, pods in packs:
+                wanted = first == self.first_position or after >= self.last_position
+                if not (wanted or excerpt.mentioned_in(self._unpacked(first, after, pods))):
+                    found[first - 1] = after
+        return found
+
+    def _lines(self, after: int, leaps: Mapping[int, int] | None = None) -> Iterator[list[bytes]]:
+        """A pack or some rows at a time."""
+        after = max(after, self.first_position - 1, 0)
+        while after < self.last_position:
+            lines = self._lines_after(after, self.last_position)
+            after = self._position(lines[-1])
+            yield lines
+            while leaps and after in leaps:
+                after = leaps[after]
+
+    def _lines_after(self, after: int, last: int) -> list[bytes]:
+        lines = self._packed_after(after, last)
+        if not lines:
+            rows = self._query(_ROWS, after, last)
+            lines = [line for _, line in rows]
+            if not rows or any(row[0] != position for position, row in enumerate(rows, after + 1)):
+                if moved := self._packed_after(after, last):  # Since the look for a pack.
+                    lines = moved
+                else:
+                    self._check_pages()
+        # Pruning only moves on, so what is still there after the read was there during it.
+        if not lines or self._has_lost(after + 1):
+            raise Pruned(self._name)
+        return lines
+
+    def _packed_after(self, after: int, last: int) -> list[bytes]:
+        for first, end, frame in self._packs(after, "lines", 1):
+            if first > after + 1:
+                self._check_pages()
+            lines = self._unpacked(first, end, frame).split(b"\n")[:-1]
+            return lines[
+                bisect_right(lines, after, key=self._position) : bisect_right(lines, last, key=self._position)
+            ]
+        return []
+
+    def _packs(self, after: int, column: str, most: int) -> list[tuple[int, int, bytes]]:
+        select = f"SELECT first, last, {column} FROM packs WHERE last > ? ORDER BY last LIMIT ?"
+        found = self._select(select, after, most)
+        if not all(isinstance(first, int) and after < last >= first for first, last, _ in found):
+            raise Damaged(self._name, f"a pack after position {after} is not valid")
+        return found
+
+    def _unpacked(self, first: int, last: int, frame: bytes) -> bytes:
+        try:
+            return unpacked(frame)
+        except (ValueError, TypeError) as error:
+            raise Damaged(self._name, f"records {first} to {last} cannot be unpacked ({error})") from error
+
+    def _position(self, line: bytes) -> int:
+        if found := _POSITION.match(line):
+            return int(found[1])
+        raise Damaged(self._name, "a record has lost its position")
+
+    def _decoded(self, lines: Iterable[bytes], after: int) -> Iterator[Entry]:
+        for line in lines:
+            try:
+                entry = _decode(line)
+            except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+                raise Damaged(self._name, f"record {self._position(line)} is not valid ({error})") from error
+            if entry.position <= after:
+                raise Damaged(self._name, f"position {entry.position} comes after {after}")
+            yield entry
+            after = entry.position
 
     def _check_pages(self) -> None:
         if self._pages_checked:
@@ -198,10 +247,7 @@ class LogReader(Reader):
         self._pages_checked = True
 
     def _bounds(self) -> tuple[int, int]:
-        # Each on its own is a lookup. In one SELECT they would be a scan.
-        [(first, last)] = self._query(
-            "SELECT (SELECT min(position) FROM records), (SELECT max(position) FROM records)"
-        )
+        [(first, last)] = self._select(_BOUNDS)
         return first or 0, last or 0
 
     def _has_lost(self, position: int) -> bool:
@@ -225,11 +271,9 @@ class LogReader(Reader):
         if self._path.stat().st_size % page_bytes and not wal.exists():
             raise Damaged(self._name, "it ends in the middle of a page")
 
-    def _entry(self, position: int, text: bytes | None) -> Entry:
-        try:
-            return _decode(text or b"")
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-            raise Damaged(self._name, f"record {position} is not valid ({error})") from error
+    def _select(self, sql: str, *parameters: int | str) -> list[Any]:
+        """A query that names the packs."""
+        return self._query(self._prelude + sql, *parameters)
 
     def _query(self, sql: str, *parameters: int | str) -> list[Any]:
         """One short read. It is repeated if a writer came or went meanwhile."""

@@ -14,13 +14,20 @@ class Reader(ABC):
     note = ""
     cut: str | None = None  # Where it breaks off. Known once it has been read that far.
 
+    @property
+    def is_long(self) -> bool:
+        """Whether it is known to take more than a few seconds to read."""
+        return False
+
     @abstractmethod
     def entries(self, after: int = 0) -> Iterator[Entry]:
         """In order of position, as often as they are asked for."""
 
-    def entries_mentioning(self, words: Collection[str], until: datetime | None) -> Iterator[Entry]:
+    def entries_mentioning(
+        self, words: Collection[str], after: int, until: datetime | None, *, only_pods: bool
+    ) -> Iterator[Entry]:
         """At least the entries up to a time that bear on a Pod or a fleet with a word in its name."""
-        return self.entries()
+        return self.entries(after)
 
     def last_entry(self) -> Entry:
         """Of a reader that has entries."""

@@ -1,6 +1,7 @@
 """How much history a log keeps, and the steps that hold it to that.
 
-History goes in whole stretches, each up to a checkpoint and in one transaction, so a log always begins
+When the log is full its oldest rows are packed, and only when none is left to pack is history dropped.
+It goes in whole stretches, each up to a checkpoint and in one transaction, so a log always begins
 with a checkpoint. Checkpoints are asked for often enough to keep each stretch, and so each step, small.
 """
 
@@ -9,13 +10,21 @@ from datetime import datetime, timedelta
 
 from msgspec import Struct
 
-from fleetlog.eventlog.files.schema import PAGE_BYTES, Weight, weigh
+from fleetlog.eventlog.files.packs import pack_oldest
+from fleetlog.eventlog.files.schema import FIRST_POSITION, PAGE_BYTES, Weight, weigh
 
 MIN_BYTES = 4 * 2**20
 MIN_AGE = timedelta(minutes=1)
 
 _STRETCHES = 16
 _MAX_STEP_BYTES = 4 * 2**20
+
+_SECOND_STRETCH = f"""
+    SELECT first, time FROM packs WHERE type = 'checkpoint' AND first > ({FIRST_POSITION})
+    UNION ALL
+    SELECT position, time FROM records WHERE type = 'checkpoint' AND position > ({FIRST_POSITION})
+    ORDER BY 1 LIMIT 1
+"""
 
 
 class Retention(Struct, frozen=True):
@@ -34,7 +43,7 @@ class Retention(Struct, frozen=True):
 
     @property
     def step_bytes(self) -> int:
-        """How much the WAL holds before it is emptied, and how much one step gives back to the disk."""
+        """How much the WAL holds before it is emptied, and how much one step packs or gives back."""
         return min(self.size_bytes // 32, _MAX_STEP_BYTES)
 
 
@@ -42,11 +51,10 @@ class Pruner:
     def __init__(self, db: sqlite3.Connection, retention: Retention) -> None:
         self._db = db
         self._retention = retention
-        checkpoint = self._checkpoint("DESC")
         self._began: datetime | None = None  # The stretch that is being written.
         self._checkpoint_bytes = self._stretch_bytes = 0
         tail = "SELECT * FROM records WHERE position >= ? ORDER BY position"
-        for row in db.execute(tail, checkpoint[:1] if checkpoint else (0,)):
+        for row in db.execute(tail, (self._newest_checkpoint(),)):
             self.count(weigh(row))
 
     @property
@@ -69,34 +77,50 @@ class Pruner:
         # Never so often that checkpoints are most of the log.
         return self._stretch_bytes >= max(self._retention.size_bytes // _STRETCHES, self._checkpoint_bytes)
 
-    def drop_stretch(self, incoming_bytes: int = 0, now: datetime | None = None) -> bool:
-        """Drop the oldest stretch if it is too old, or its room is needed. False if none was dropped."""
-        if (checkpoint := self._checkpoint("ASC")) is None:
-            return False
-        position, time = checkpoint
-        expired = now is not None and now - datetime.fromisoformat(time) > self._retention.age
+    def make_room(self, incoming_bytes: int = 0) -> bool:
+        """Take one step, if room is needed. False if none was taken."""
         used_bytes = (self._pragma("page_count") - self._pragma("freelist_count")) * PAGE_BYTES
-        if not expired and used_bytes + incoming_bytes <= self._retention.history_bytes:
+        if used_bytes + incoming_bytes <= self._retention.history_bytes:
             return False
-        with self._db:
-            self._db.execute("DELETE FROM records WHERE position < ?", (position,))
-        return True
+        recent = self._newest_checkpoint(but=1)  # The last whole stretch stays in the table, for SQL.
+        return pack_oldest(self._db, recent, self._retention.step_bytes) or self._drop(self._second_stretch())
+
+    def drop_expired(self, now: datetime) -> bool:
+        """Drop the oldest stretch if it is too old. False if none was dropped."""
+        second = self._second_stretch()
+        return second is not None and now - second[1] > self._retention.age and self._drop(second)
 
     def return_space(self) -> bool:
-        """Shorten the file by some of its free pages. False if it has none."""
-        if not self._pragma("freelist_count"):
+        """Shorten the file by some of its free pages. False if it has none to spare.
+
+        That means copying pages, so those that the next records will fill are left.
+        """
+        free_bytes = self._pragma("freelist_count") * PAGE_BYTES
+        too_long = self._pragma("page_count") * PAGE_BYTES > self._retention.history_bytes
+        if free_bytes <= (0 if too_long else 2 * self._retention.step_bytes):
             return False
         # As a script, because `execute` would stop after the first page.
         self._db.executescript(f"PRAGMA incremental_vacuum({self._retention.step_bytes // PAGE_BYTES})")
         return True
 
-    def _checkpoint(self, order: str) -> tuple[int, str] | None:
-        """The first or the last checkpoint that has records before it."""
-        found: tuple[int, str] | None = self._db.execute(
-            "SELECT position, time FROM records WHERE type = 'checkpoint' "
-            f"AND position > (SELECT min(position) FROM records) ORDER BY position {order} LIMIT 1"
-        ).fetchone()
-        return found
+    def _drop(self, up_to: tuple[int, datetime] | None) -> bool:
+        if up_to is None:
+            return False
+        with self._db:
+            self._db.execute("DELETE FROM packs WHERE last < ?", up_to[:1])
+            self._db.execute("DELETE FROM records WHERE position < ?", up_to[:1])
+        return True
+
+    def _second_stretch(self) -> tuple[int, datetime] | None:
+        """The position and time of the first checkpoint that has records before it."""
+        found = self._db.execute(_SECOND_STRETCH).fetchone()
+        return (found[0], datetime.fromisoformat(found[1])) if found else None
+
+    def _newest_checkpoint(self, but: int = 0) -> int:
+        """Its position, or 0. These are never packed."""
+        select = "SELECT position FROM records WHERE type = 'checkpoint' ORDER BY 1 DESC LIMIT 1 OFFSET ?"
+        found = self._db.execute(select, (but,)).fetchone()
+        return int(found[0]) if found else 0
 
     def _pragma(self, name: str) -> int:
         return int(self._db.execute(f"PRAGMA {name}").fetchone()[0])

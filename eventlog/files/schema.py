@@ -1,4 +1,4 @@
-"""The log's one table, and how an entry becomes a row."""
+"""The log's tables, and how an entry becomes a row."""
 
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -28,6 +28,13 @@ DELETES_A_DISK = """type = 'decided' AND (
     instr(body, '"type":"delete","target":{"kind":"PersistentVolumeClaim"')
     OR instr(body, '"intent":"release-disk"') AND instr(body, '"persistentVolumeReclaimPolicy":"Delete"')
 )"""
+# SQLite assembles each entry's JSON, so that a row costs one call to the decoder.
+LINE = """ifnull(
+    CAST('{"position":' || position || ',"at":"' || time || '","record":' || body || '}' AS BLOB), x''
+)"""
+FIRST_POSITION = """
+    SELECT ifnull((SELECT first FROM packs ORDER BY last LIMIT 1), (SELECT min(position) FROM records))
+"""
 INSERT = (
     "INSERT INTO records (position, time, type, kind, namespace, name, uid, body) VALUES (?,?,?,?,?,?,?,?)"
 )
@@ -55,6 +62,15 @@ def format_2(db: Database) -> None:
     db.execute("DROP INDEX IF EXISTS disk_deletions")  # Format 1 has one that knows no kept disks.
     db.execute(f"CREATE INDEX disk_deletions ON records (position) WHERE {DELETES_A_DISK}")
     db.execute("PRAGMA user_version = 2")
+
+
+@migrations()
+def create_packs(db: Database) -> None:
+    """`time` and `type` are those of the first record. The lines come last, so the rest is read cheaply."""
+    columns = {"last": int, "first": int, "time": str, "type": str, "deletions": str}
+    db.create_table("packs", columns | {"pods": bytes, "lines": bytes}, pk="last")
+    db.execute("CREATE INDEX packed_checkpoints ON packs (first, time, type) WHERE type = 'checkpoint'")
+    db.execute("CREATE INDEX packed_deletions ON packs (deletions) WHERE deletions IS NOT NULL")
 
 
 @lru_cache(maxsize=1)  # The entries of a step have one time.

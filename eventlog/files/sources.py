@@ -38,6 +38,7 @@ class Source:
     def __init__(self, name: str, reader: Reader) -> None:
         self.name = name
         self.note = reader.note
+        self.is_long = reader.is_long
         self.dump = reader if isinstance(reader, Dump) else None
         self.rewrite: Callable[[Entry], Entry] | None = None  # Applied to each entry that is read.
         self._reader = reader
@@ -45,12 +46,19 @@ class Source:
     def entries(self, after: int = 0) -> Iterator[Entry]:
         return self._read(self._reader.entries(after))
 
-    def entries_mentioning(self, words: Collection[str], until: datetime | None = None) -> Iterator[Entry]:
+    def entries_mentioning(
+        self,
+        words: Collection[str],
+        after: int = 0,
+        until: datetime | None = None,
+        *,
+        only_pods: bool = False,
+    ) -> Iterator[Entry]:
         """Up to a time, at least the entries that bear on a Pod or a fleet with a word in its name.
 
-        With no words, all of them.
+        With no words, all of them. With `only_pods`, no more is promised than the changes of those Pods.
         """
-        return self._read(self._reader.entries_mentioning(words, until), until)
+        return self._read(self._reader.entries_mentioning(words, after, until, only_pods=only_pods), until)
 
     def entries_until(self, time: datetime | None) -> Iterator[Entry]:
         """The fewest entries that fold to the state at a time, or at the end: from the nearest checkpoint."""

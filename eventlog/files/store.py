@@ -30,7 +30,7 @@ _READER_WAIT_MILLISECONDS = 100
 class LogWriter:
     """Creates or opens a log, and keeps other writers out until it is closed or the process dies.
 
-    With a retention the log looks after itself: it is pruned, and set aside if it is found damaged.
+    With a retention the log looks after itself: it is packed, pruned, and set aside if it is found damaged.
     `sets_aside` asks for the latter alone.
     """
 
@@ -127,7 +127,7 @@ class LogWriter:
             stack.callback(self._flush_if_moved)
             if self._retention:
                 self._pruner = pruner = Pruner(self._db.conn, self._retention)
-                while self._empty_wal() and (pruner.drop_stretch() or pruner.return_space()):
+                while self._empty_wal() and (pruner.make_room() or pruner.return_space()):
                     pass  # The size was lowered.
             self._resources = stack.pop_all()
 
@@ -140,10 +140,10 @@ class LogWriter:
             if self.size_bytes() + 2 * incoming_bytes > size_bytes - self._retention.incident_bytes:
                 raise LogUnwritable(self._name, "another program's open transaction has filled its WAL")
             return
-        # One stretch for its age, and as many as this batch needs for room.
-        dropped = self._pruner.drop_stretch(incoming_bytes, now)
-        while dropped and self._empty_wal():
-            dropped = self._pruner.drop_stretch(incoming_bytes)
+        # One stretch for its age, and as many steps as this batch needs for room.
+        stepped = self._pruner.drop_expired(now) or self._pruner.make_room(incoming_bytes)
+        while stepped and self._empty_wal():
+            stepped = self._pruner.make_room(incoming_bytes)
         if self._pruner.return_space():
             self._empty_wal()
         if self._pruner.outgrown and not self._outgrown:

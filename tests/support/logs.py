@@ -1,12 +1,19 @@
 """Logs on disk: written, killed, read and folded."""
 
+import random
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
 
+from msgspec import Raw
+
+from fleetlog.eventlog.files.packs import pack_oldest
 from fleetlog.eventlog.files.sources import open_source
 from fleetlog.eventlog.files.store import LogWriter
+from fleetlog.eventlog.objects import Pod
+from fleetlog.eventlog.objects.meta import Metadata
+from fleetlog.eventlog.records import Checkpoint, Observed
 from fleetlog.projections.state import State
 from tests.support.entries import entry
 from tests.support.paths import ROOT
@@ -23,6 +30,38 @@ def write(path):
             log.append(entries(log.last_position + 1, log.last_position + 10))
             print(log.last_position, flush=True)
 """
+
+
+def stand_in_checkpoint(size_bytes=100_000):
+    return Checkpoint(Raw(b'"%s"' % (b"x" * size_bytes)))
+
+
+def noisy(position):
+    """About 3 KB, which packs to half."""
+    labels = {"text": random.Random(position).randbytes(1400).hex()}
+    return entry(position, Observed(Pod(Metadata(f"web-{position}", "shop", labels=labels))))
+
+
+def grow(log, records, make=noisy):
+    """Append as the controller does, and return the most that the files took."""
+    peak, end = 0, log.last_position + records
+    while log.last_position < end:
+        batch = list(map(make, range(log.last_position + 1, log.last_position + 26)))
+        if log.wants_checkpoint(batch[-1].at):
+            batch.append(entry(batch[-1].position + 1, stand_in_checkpoint()))
+        log.append(batch)
+        peak = max(peak, log.size_bytes())
+    return peak
+
+
+def pack(path, size_bytes, before=None):
+    """Pack a log that is not full: all but its last record, unless a position is given."""
+    with closing(sqlite3.connect(path)) as db:
+        db.execute("PRAGMA synchronous = OFF")
+        [(last,)] = db.execute("SELECT max(position) FROM records")
+        while pack_oldest(db, before or last, size_bytes):
+            pass
+    return path
 
 
 def sql(path, statement):

@@ -19,7 +19,7 @@ from fleetlog.projections.state import State
 from fleetlog.reconciler.engine.controller import Controller
 from tests.support.cli import fleetlog
 from tests.support.entries import START, entries, entry
-from tests.support.logs import read
+from tests.support.logs import pack, read, sql
 from tests.support.released import LOG, copied
 
 BLOCK = 4096
@@ -30,8 +30,8 @@ DAMAGE = {
 }
 
 
-@pytest.fixture(scope="module")
-def sound(tmp_path_factory):
+@pytest.fixture(scope="module", params=["in the table", "mostly packed"])
+def sound(request, tmp_path_factory):
     """A log of real records, with a checkpoint at its start and one in its middle."""
     directory = tmp_path_factory.mktemp("sound")
     records, state = read(copied(LOG, directory))[:80], State()
@@ -40,6 +40,8 @@ def sound(tmp_path_factory):
     records[40] = replace(records[40], record=state.checkpoint())
     with LogWriter(directory / "log.db") as log:
         log.append(records)
+    if request.param == "mostly packed":
+        sql(pack(directory / "log.db", 20_000, before=records[70].position), "VACUUM")
     return directory / "log.db"
 
 
@@ -57,6 +59,7 @@ def answers(path, middle):
         "all": lambda source: list(source.entries()),
         "the rest": lambda source: list(source.entries(middle.position)),
         "one member": lambda source: list(source.entries_mentioning(["ledger-2"])),
+        "its Pod": lambda source: list(source.entries_mentioning(["ledger-2"], only_pods=True)),
         "a moment": lambda source: list(source.entries_until(middle.at))[-1],
         "the end": lambda source: list(source.entries_until(None))[-1],
         "its span": lambda source: source.span(),
@@ -77,7 +80,7 @@ def test_a_reader_gives_the_whole_answer_or_says_that_the_log_is_damaged(sound, 
         found = answers(path, middle)
         assert [way for way in found if found[way] != whole[way]] == [], path.name
         refused |= whole.keys() - found.keys()
-    assert len(refused) == 6
+    assert len(refused) == 7
 
 
 @pytest.mark.parametrize("kind", DAMAGE)
@@ -97,6 +100,7 @@ def test_a_writer_sets_it_aside_unless_no_record_was_hit(sound, kind, tmp_path):
     assert kept
 
 
+@pytest.mark.parametrize("sound", ["in the table"], indirect=True)
 def test_every_command_says_what_to_do(sound, tmp_path):
     path = tmp_path / "log.db"
     path.write_bytes(DAMAGE["zeroed"](sound.read_bytes(), sound.stat().st_size - 4 * BLOCK))

@@ -5,7 +5,6 @@ from datetime import timedelta
 import click
 import pytest
 from click.testing import CliRunner
-from msgspec import Raw
 
 from fleetlog.cli.options.service import retention_options
 from fleetlog.eventlog.files.errors import ForeignFile, LogLost, LogUnwritable, NewerFormat, NotALog, Pruned
@@ -16,11 +15,11 @@ from fleetlog.eventlog.files.sources import open_source
 from fleetlog.eventlog.files.store import LogWriter
 from fleetlog.eventlog.records import Checkpoint, Entry, Tick
 from tests.support.entries import START, contents, entries, entry
-from tests.support.logs import killed_writer, newer, read, sql
+from tests.support.logs import grow, killed_writer, newer, read, sql, stand_in_checkpoint
 
 SMALL = Retention(MIN_BYTES)
 ROOM_BYTES = SMALL.size_bytes - SMALL.incident_bytes
-TWICE_THE_SIZE = 12_000  # Records.
+OVER_THE_SIZE = 2000  # Records, even when they are packed.
 
 
 @pytest.fixture
@@ -28,25 +27,9 @@ def path(tmp_path):
     return tmp_path / "log.db"
 
 
-def checkpoint(size_bytes=100_000):
-    return Checkpoint(Raw(b'"%s"' % (b"x" * size_bytes)))
-
-
-def grow(log, records):
-    """Append as the controller does, and return the most that the files took."""
-    peak, end = 0, log.last_position + records
-    while log.last_position < end:
-        batch = entries(log.last_position + 1, log.last_position + 100)
-        if log.wants_checkpoint(batch[-1].at):
-            batch.append(entry(batch[-1].position + 1, checkpoint()))
-        log.append(batch)
-        peak = max(peak, log.size_bytes())
-    return peak
-
-
 def test_the_files_stay_under_the_size_and_what_remains_is_whole(path):
     with LogWriter(path, SMALL) as log:
-        assert SMALL.size_bytes / 2 < grow(log, TWICE_THE_SIZE) <= ROOM_BYTES
+        assert SMALL.size_bytes / 2 < grow(log, OVER_THE_SIZE) <= ROOM_BYTES
     kept = read(path)
     assert isinstance(kept[0].record, Checkpoint)
     assert [found.position for found in kept] == list(range(kept[0].position, log.last_position + 1))
@@ -54,7 +37,7 @@ def test_the_files_stay_under_the_size_and_what_remains_is_whole(path):
 
 def test_a_lowered_size_gives_the_space_back_at_start(path):
     with LogWriter(path, Retention(4 * MIN_BYTES)) as log:
-        assert grow(log, TWICE_THE_SIZE) > SMALL.size_bytes
+        assert grow(log, OVER_THE_SIZE) > SMALL.size_bytes
     with LogWriter(path, SMALL) as log:
         assert log.size_bytes() <= ROOM_BYTES
 
@@ -64,7 +47,9 @@ def test_old_history_goes_one_stretch_for_each_append(path):
         return Entry(position, START + timedelta(days=days), Tick())
 
     with LogWriter(path, Retention(age=timedelta(days=2))) as log:
-        log.append([entry(1), entry(2, checkpoint()), entry(3), entry(4, checkpoint()), entry(5)])
+        log.append(
+            [entry(1), entry(2, stand_in_checkpoint()), entry(3), entry(4, stand_in_checkpoint()), entry(5)]
+        )
         firsts = []
         for position, days in enumerate((1, 3, 3, 3), start=6):
             log.append([tick(position, days)])
@@ -76,7 +61,7 @@ def test_old_history_goes_one_stretch_for_each_append(path):
 
 def test_a_state_too_large_for_the_size_is_kept_with_one_warning(path, caplog):
     with LogWriter(path, SMALL) as log:
-        for record in (Tick(), checkpoint(MIN_BYTES), Tick(), Tick()):
+        for record in (Tick(), stand_in_checkpoint(MIN_BYTES), Tick(), Tick()):
             log.append([entry(log.last_position + 1, record)])
     assert [found.position for found in read(path)] == [2, 3, 4]
     assert caplog.text.count("too large for --retention-size") == 1
@@ -84,11 +69,11 @@ def test_a_state_too_large_for_the_size_is_kept_with_one_warning(path, caplog):
 
 def test_a_reader_that_pruning_overtakes_is_told_and_holds_nothing_up(path):
     with LogWriter(path, SMALL) as log:
-        grow(log, 3000)
+        grow(log, 900)
         with open_source(path) as source:
             reading, found = source.entries(), []
             found.append(next(reading))
-            assert grow(log, TWICE_THE_SIZE) <= ROOM_BYTES
+            assert grow(log, OVER_THE_SIZE) <= ROOM_BYTES
             with pytest.raises(Pruned, match="Run the command again"):
                 found.extend(reading)
             assert [each.position for each in found] == list(range(1, len(found) + 1))
@@ -96,10 +81,10 @@ def test_a_reader_that_pruning_overtakes_is_told_and_holds_nothing_up(path):
 
 def test_a_reader_ahead_of_pruning_reads_on_but_cannot_begin_again(path):
     with LogWriter(path, SMALL) as log:
-        grow(log, TWICE_THE_SIZE)
+        grow(log, OVER_THE_SIZE)
         with open_source(path) as source:
             whole = list(source.entries())
-            grow(log, 1500)
+            grow(log, 400)
             assert list(source.entries(whole[-101].position)) == whole[-100:]
             with pytest.raises(Pruned):
                 next(source.entries())
@@ -118,13 +103,13 @@ def test_a_reader_does_not_run_on_into_another_log(path):
 
 def test_another_programs_transaction_cannot_grow_the_wal_past_the_size(path):
     with LogWriter(path, SMALL) as log, closing(sqlite3.connect(path)) as visitor:
-        grow(log, TWICE_THE_SIZE)
+        grow(log, OVER_THE_SIZE)
         visitor.executescript("BEGIN; SELECT count(*) FROM records")
         with pytest.raises(LogUnwritable, match="open transaction"):
-            grow(log, TWICE_THE_SIZE)
+            grow(log, OVER_THE_SIZE)
         assert log.size_bytes() <= SMALL.size_bytes
         visitor.rollback()
-        grow(log, 1000)
+        grow(log, 300)
         assert bytes_in(sidecars(path)[0]) < 3 * SMALL.step_bytes
 
 
@@ -166,11 +151,11 @@ def test_a_damaged_log_is_set_aside_untouched(path, damage, caplog):
 
 def test_damage_that_pruning_meets_ends_the_log(path):
     with LogWriter(path, SMALL) as log:
-        grow(log, 2000)
+        grow(log, 500)
     with LogWriter(path, SMALL) as log:
         overwrite(path, 10 * PAGE_BYTES)
         with pytest.raises(LogLost, match="malformed"):
-            grow(log, TWICE_THE_SIZE)
+            grow(log, OVER_THE_SIZE)
 
 
 @pytest.mark.parametrize(

@@ -182,7 +182,7 @@ def test_a_damaged_row_is_named(path):
 
 
 def test_kill_at_every_statement_from_creation_on(tmp_path):
-    statements = 110
+    statements = 135
     command = [sys.executable, "-c", WRITER + CRASH_AT_EACH_STATEMENT, tmp_path, str(statements)]
     subprocess.run(command, check=True, cwd=ROOT, stdout=subprocess.DEVNULL)
     kept = []
