@@ -137,8 +137,9 @@ def write_week(sample: Path, path: Path, events: int, retention: Retention) -> l
                     bookmarked, seen = first, [*seen, *(Alive(kind, version) for kind in kinds)]
                 controller.step(seen, datetime.fromtimestamp(first, UTC) + timedelta(seconds=_STEP_SECONDS))
             if events <= 0:
-                log.flush()
-                return stuck
+                break
+        log.flush()
+    return stuck
 
 
 class _Batched:
