@@ -1,7 +1,7 @@
 """The part of a file that `timeline` and `report` are asked about."""
 
 from collections.abc import Callable
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial, wraps
 from typing import Any
 
@@ -18,8 +18,9 @@ from fleetlog.projections.timeline.chart import Chart, MemberHistory
 from fleetlog.projections.timeline.dump import chart_of_dump
 from fleetlog.projections.timeline.fold import Timeline, timeline_about
 from fleetlog.projections.timeline.incidents import Incident
-from fleetlog.projections.timeline.turning import LOOK_BACK
 from fleetlog.projections.times import rfc3339
+
+_LEAD = timedelta(minutes=5)  # The change that began an outage may come a little before it.
 
 
 class View(Struct, frozen=True):
@@ -80,7 +81,7 @@ def _start(view: View, first: datetime, last: datetime) -> datetime:
 def _folded(source: Source, view: View, start: datetime, end: datetime | None, *, whole: bool) -> Timeline:
     """A long log is read from a while before the start, and from earlier if a named member was down then."""
     while True:
-        after = source.checkpoint_before(start - LOOK_BACK) - 1 if source.is_long else 0
+        after = source.checkpoint_before(start - _LEAD) - 1 if source.is_long else 0
         read = partial(source.entries_mentioning, after=after, until=end)
         timeline = timeline_about(read, view.namespace, None if whole else view.name)
         named = (it for it in timeline.histories() if view.name and it.matches(view.namespace, view.name))
