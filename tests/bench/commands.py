@@ -10,6 +10,15 @@ from tests.bench.figures import Figure
 FLEETLOG = str(Path(sys.executable).with_name("fleetlog"))
 
 JSON_LOAD = "import json, sys; json.load(open(sys.argv[1]))"
+FOLD = """
+import sys
+from fleetlog.eventlog.files.sources import open_source
+from fleetlog.projections.state import State
+state = State()
+with open_source(sys.argv[1]) as source:
+    for entry in source.entries():
+        state.apply(entry)
+"""
 
 # A child's peak memory starts at its parent's size, so a small process stands in between.
 _METER = """

@@ -29,4 +29,8 @@ def _intake(name: str, pods: int, _repeat: int) -> Intake:
         cpu_seconds, resident_bytes = reader.cpu_seconds(), reader.resident_bytes()
         reader.begin()
         reader.wait_for(pods)
-        return Intake(reader.cpu_seconds() - cpu_seconds, reader.resident_bytes() - resident_bytes)
+        cpu_seconds, resident_bytes = (
+            reader.cpu_seconds() - cpu_seconds,
+            reader.resident_bytes() - resident_bytes,
+        )
+        return Intake(cpu_seconds + pods * reader.packing_seconds(), resident_bytes)

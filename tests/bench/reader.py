@@ -10,11 +10,14 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
+from fleetlog.eventlog.files.retention import Retention
 from tests.bench.contenders import LOG, PROGRESS
+from tests.bench.figures import cpu_seconds
 from tests.lab.errors import LabError
 from tests.lab.lab import Lab
 from tests.lab.process import Process
 from tests.lab.waiting import wait_for
+from tests.support.logs import pack
 
 PATIENCE_SECONDS = 900
 
@@ -49,6 +52,15 @@ class Reader:
     def cpu_seconds(self) -> float:
         """User and system time of all its threads. The number is what clock_getcpuclockid(3) gives."""
         return time.clock_gettime(~self._pid << 3 | 2)
+
+    def packing_seconds(self) -> float:
+        """For one event. These logs are far from full, so a copy is packed, as it would be later."""
+        if not self.log.exists():
+            return 0.0
+        copy = self._directory / "packed.db"
+        with closing(sqlite3.connect(self.log)) as db, closing(sqlite3.connect(copy)) as target:
+            db.backup(target)
+        return cpu_seconds(lambda: pack(copy, Retention().step_bytes)) / self._events()
 
     def resident_bytes(self) -> int:
         return int(Path(f"/proc/{self._pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")

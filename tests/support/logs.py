@@ -57,7 +57,7 @@ def grow(log, records, make=noisy):
 def pack(path, size_bytes, before=None):
     """Pack a log that is not full: all but its last record, unless a position is given."""
     with closing(sqlite3.connect(path)) as db:
-        db.execute("PRAGMA synchronous = OFF")
+        db.executescript("PRAGMA synchronous = OFF; PRAGMA secure_delete = OFF")
         [(last,)] = db.execute("SELECT max(position) FROM records")
         while pack_oldest(db, before or last, size_bytes):
             pass

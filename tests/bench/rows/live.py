@@ -29,7 +29,8 @@ def measure(effort: Effort) -> Iterator[Figure]:
             rates.append(events / (time.monotonic() - began))
             for reader, cpu_seconds in zip(readers, before, strict=True):
                 reader.wait_for(pods.size + repeat * events)
-                costs[reader.name].append(1e6 * (reader.cpu_seconds() - cpu_seconds) / events)
+                each = (reader.cpu_seconds() - cpu_seconds) / events
+                costs[reader.name].append(1e6 * (each + reader.packing_seconds()))
     ours, kopf, client = (Figure(name, values, "µs") for name, values in costs.items())
     yield Figure("rate", rates, "a second")
     yield from (ours, kopf, client, ratio(ours, kopf, reach=1 / 5), ratio(ours, client))

@@ -5,21 +5,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from fleetlog.projections.times import rfc3339
-from tests.bench.commands import FLEETLOG, in_turns, python
+from tests.bench.commands import FLEETLOG, FOLD, in_turns, python
 from tests.bench.figures import Effort, Figure, growth, ratio
 from tests.bench.logs import FLEET, MEMBER, ONCE_HEALED, WHILE_PENDING, write_log
 
 RECORDS = 1_000_000
-
-_FOLD = """
-import sys
-from fleetlog.eventlog.files.sources import open_source
-from fleetlog.projections.state import State
-state = State()
-with open_source(sys.argv[1]) as source:
-    for entry in source.entries():
-        state.apply(entry)
-"""
 
 
 def measure(effort: Effort) -> Iterator[Figure]:
@@ -34,7 +24,7 @@ def _costs(records, repeats):
         write_log(log := Path(folder) / "log.db", records)
         why = [FLEETLOG, "why", MEMBER, "-f", log, "--at"]
         commands = {
-            "fold": python(_FOLD, log),
+            "fold": python(FOLD, log),
             "timeline": [FLEETLOG, "timeline", log, FLEET],
             "why --at": [*why, rfc3339(WHILE_PENDING)],
             "why --at, not Pending then": [*why, rfc3339(ONCE_HEALED)],
