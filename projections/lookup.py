@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 from difflib import get_close_matches
+from itertools import pairwise
 
 from msgspec import Struct
 
@@ -15,6 +16,7 @@ from fleetlog.projections.state import State
 Read = Callable[[int], Iterator[Entry]]  # Gives the entries after a position.
 ReadMentioning = Callable[[Collection[str]], Iterator[Entry]]  # At least those that bear on these names.
 
+_WORTH_A_LEAP = 50_000  # Records. In a recording, each leap is another pass.
 _MOST_NEAR_MATCHES = 5
 _MOST_CHOICES = 10
 
@@ -55,13 +57,19 @@ def records_at(read: Read, positions: Collection[int]) -> dict[int, Entry]:
     found = {}
     if min(wanted) < first.position and isinstance(first.record, Checkpoint):
         found = {entry.position: entry for entry in _kept_by(first) if entry.position in wanted}
-    last = max(wanted)
-    for entry in read(min(wanted) - 1):
-        if entry.position in wanted:
-            found[entry.position] = entry
-        if entry.position >= last:
-            break
+    for start, last in _runs(sorted(wanted)):
+        for entry in read(start - 1):
+            if entry.position in wanted:
+                found[entry.position] = entry
+            if entry.position >= last:
+                break
     return found
+
+
+def _runs(positions: Sequence[int]) -> Iterator[tuple[int, int]]:
+    """The ends of each group that lies close together. Evidence can be days older than its decision."""
+    ends = [index for index, pair in enumerate(pairwise(positions), 1) if pair[1] - pair[0] > _WORTH_A_LEAP]
+    return ((positions[first], positions[end - 1]) for first, end in pairwise((0, *ends, len(positions))))
 
 
 def _kept_by(checkpoint: Entry) -> Iterator[Entry]:

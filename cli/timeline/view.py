@@ -1,6 +1,6 @@
 """The part of a file that `timeline` and `report` are asked about."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from functools import partial, wraps
 from typing import Any
@@ -18,6 +18,7 @@ from fleetlog.projections.timeline.chart import Chart, MemberHistory
 from fleetlog.projections.timeline.dump import chart_of_dump
 from fleetlog.projections.timeline.fold import Timeline, timeline_about
 from fleetlog.projections.timeline.incidents import Incident
+from fleetlog.projections.timeline.outages import outages
 from fleetlog.projections.times import rfc3339
 
 _LEAD = timedelta(minutes=5)  # The change that began an outage may come a little before it.
@@ -80,21 +81,25 @@ def _start(view: View, first: datetime, last: datetime) -> datetime:
 
 def _folded(source: Source, view: View, start: datetime, end: datetime | None, *, whole: bool) -> Timeline:
     """A long log is read from a while before the start, and from earlier if a named member was down then."""
-    while True:
-        after = source.checkpoint_before(start - _LEAD) - 1 if source.is_long else 0
-        read = partial(source.entries_mentioning, after=after, until=end)
+    for first in _beginnings(source, start):
+        read = partial(source.entries_mentioning, after=first - 1, until=end)
         timeline = timeline_about(read, view.namespace, None if whole else view.name)
-        named = (it for it in timeline.histories() if view.name and it.matches(view.namespace, view.name))
-        began = min(filter(None, (_down_before_the_fold(it, start) for it in named)), default=start)
-        if after == 0 or began >= start:
-            return timeline
-        start = began
+        if first == 1 or view.name is None:
+            break
+        named = timeline.chart(start, timeline.state.at or start).about(view.namespace, view.name)
+        if all(outage.position != first for outage in outages(named)):
+            break
+    return timeline
 
 
-def _down_before_the_fold(member: MemberHistory, start: datetime) -> datetime | None:
-    """Since when, if that outage lasted until the start."""
-    recovered = any(span.state == "ready" and span.start < start for span in member.track("health"))
-    return None if recovered else member.down_since
+def _beginnings(source: Source, start: datetime) -> Iterator[int]:
+    """Checkpoints that lie ever further before the start, and last the file's own beginning."""
+    lead, last = _LEAD, 0
+    while last != 1:
+        first = source.checkpoint_before(start - lead) if source.is_long else 1
+        if first != last:
+            yield first
+        lead, last = 4 * lead, first
 
 
 def windowed(chart: Chart, view: View) -> Chart:
