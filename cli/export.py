@@ -3,14 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
-from pathlib import Path
 
 import click
 
-from fleetlog.cli.options.cluster import optional_namespace
-from fleetlog.cli.options.files import FileCommand, protect_from_writing, reading
+from fleetlog.cli.options.cluster import cluster_options, optional_namespace
+from fleetlog.cli.options.files import FileCommand, protect_from_writing
 from fleetlog.cli.options.times import TIME_HELP, parse_time
+from fleetlog.cli.remote.history import history
 from fleetlog.cli.text import one_line, tell
+from fleetlog.eventlog.capture.api import ClusterChoice
 from fleetlog.eventlog.errors import FleetlogError
 from fleetlog.eventlog.files.recording import write_recording
 from fleetlog.eventlog.files.sources import Source
@@ -28,10 +29,12 @@ _NAMESPACES_SHOWN = 10
 @click.option("--until", metavar="TIME", help="End here.")
 @click.option("-n", "--namespace", metavar="NAME", callback=optional_namespace, help="Keep one namespace.")
 @click.option("--fleet", metavar="NAME", help="Keep one fleet or StatefulSet: NAME or NAMESPACE/NAME.")
+@click.option("--gzip", "gzipped", is_flag=True, help="Gzip OUT whatever its name, as for -.")
 @click.option("--force", is_flag=True, help="Replace OUT if it exists.")
 @click.option(
     "--note", metavar="TEXT", help="What the recording shows. A recording keeps its own by default."
 )
+@cluster_options
 def export(
     file: str,
     out: str,
@@ -39,8 +42,10 @@ def export(
     until: str | None,
     namespace: str | None,
     fleet: str | None,
+    gzipped: bool,
     force: bool,
     note: str | None,
+    cluster: ClusterChoice,
 ) -> None:
     """Copy a log, even one in use, or a part of it, to a recording that stands alone.
 
@@ -48,9 +53,9 @@ def export(
     has the nodes, the volumes and the room that other Pods take, because `why` needs them.
     """
     disclosure = Disclosure()
-    with reading(file, to_share=True) as source:
-        if out != "-":
-            protect_from_writing(Path(out), file)
+    if out != "-":
+        protect_from_writing(out, file)
+    with history(file, cluster, since, until, to_share=True) as (source, since, until):
         start, end = _bounds(source, since, until)
         after = source.checkpoint_before(start) - 1 if start else 0
         narrow = namespace is not None or fleet is not None
@@ -59,7 +64,7 @@ def export(
         if selection:
             note = f"{note} Only {selection} is whole; other Pods are cut down to their footprint.".strip()
         entries = disclosure.noting(window(source.entries(after), start, end, selection))
-        count = write_recording(out, entries, note, force)
+        count = write_recording(out, entries, note, force, gzipped)
     tell(f"Wrote {counted(count, 'record')} to {'standard output' if out == '-' else out}.")
     for line in _disclosed(disclosure):
         tell(one_line(line))

@@ -1,9 +1,9 @@
 """What was true at one moment, whether from the live cluster, a log, a recording or kubectl dumps."""
 
-import re
 import shlex
 from collections.abc import Callable, Collection
-from datetime import UTC, datetime
+from contextlib import ExitStack
+from datetime import UTC, datetime, timedelta
 from functools import wraps
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -17,31 +17,39 @@ from fleetlog.cli.options.cluster import (
     kubectl_flags,
     namespace_name,
     namespace_options,
+    with_cluster_flags,
 )
 from fleetlog.cli.options.files import can_be_read_again, files_option, reading
-from fleetlog.cli.options.times import TIME_HELP, no_time_in_a_dump, parse_time
+from fleetlog.cli.options.times import TIME_HELP, no_time_in_a_dump, parse_time, past_time
+from fleetlog.cli.remote.fetch import Release, Window
+from fleetlog.cli.remote.history import joined_source, time_in
 from fleetlog.eventlog.capture.api import ClusterChoice
 from fleetlog.eventlog.capture.survey import survey
 from fleetlog.eventlog.errors import FleetlogError
 from fleetlog.eventlog.files.dumps import collector_paused
-from fleetlog.eventlog.files.sources import Source
+from fleetlog.eventlog.files.sources import CLUSTER_PREFIX, Source, names_a_cluster
 from fleetlog.projections.lookup import state_after, state_of
 from fleetlog.projections.state import State
+from fleetlog.projections.times import rfc3339
 
 if TYPE_CHECKING:
     from fleetlog.eventlog.capture.client import Client
 
-_COMMAND_IN_PROSE = re.compile(r"(?<=[`\s])kubectl(?= [a-z-])|(?<=: )fleetlog (?:why|status)\b")
-
 
 class Where(Struct, frozen=True):
-    """Where and when to look, as given on the command line. With no files, the live cluster."""
+    """Where and when to look, as given on the command line. With no files, the cluster, now or at a time."""
 
     files: tuple[str, ...] = ()
     at: str | None = None
     namespace: str | None = None
     all_namespaces: bool = False
     cluster: ClusterChoice = ClusterChoice()
+
+    @property
+    def history(self) -> str | None:
+        """The `cluster:` to read, if it is the cluster's history that is asked for."""
+        files = self.files or (() if self.at is None else (CLUSTER_PREFIX,))
+        return files[0] if len(files) == 1 and names_a_cluster(files[0]) else None
 
     def within(self, namespace: str) -> "Where":
         """For NAMESPACE/NAME, which outranks -n and -A."""
@@ -52,9 +60,7 @@ class Where(Struct, frozen=True):
         return shlex.join(["kubectl", *kubectl_flags(self.cluster), "-n", namespace, *words])
 
     def in_prose(self, text: str) -> str:
-        """The text, with each command that it quotes made to reach the same cluster."""
-        flags = kubectl_flags(self.cluster)
-        return _COMMAND_IN_PROSE.sub(lambda found: shlex.join([*found[0].split(), *flags]), text)
+        return with_cluster_flags(text, self.cluster)
 
     def heal(self, namespace: str, pod: str) -> str:
         return shlex.join(["fleetlog", "heal", "-n", namespace, pod, *kubectl_flags(self.cluster)])
@@ -69,7 +75,8 @@ class Where(Struct, frozen=True):
         source = [word for file in self.files for word in ("-f", file)] + (
             [f"--at={self.at}"] if self.at else []
         )
-        return shlex.join(["fleetlog", *words, *(source or kubectl_flags(self.cluster))])
+        flags = kubectl_flags(self.cluster) if self.history or not self.files else []
+        return shlex.join(["fleetlog", *words, *source, *flags])
 
 
 class Moment(Struct, frozen=True):
@@ -83,6 +90,7 @@ class Moment(Struct, frozen=True):
     api: "Client | None" = None
     stale: tuple[str, ...] = ()  # Kinds that are in view, but whose feed was broken at this time.
     partial: dict[str, str] = {}  # Kinds of which a dump may lack some objects, each with the reason.
+    fetched: Source | None = None  # The cluster's history up to now, if that is where it comes from.
 
     @property
     def scope(self) -> str:
@@ -93,7 +101,9 @@ def where_options(command: Callable[..., None]) -> Callable[..., None]:
     """Adds -f, --at, -n, -A and kubectl's flags, and passes them on as one argument, `where`."""
 
     @files_option
-    @click.option("--at", metavar="TIME", help=f"The moment in a log or a recording. {TIME_HELP}")
+    @click.option(
+        "--at", metavar="TIME", help=f"The moment in the file, or in the cluster's history. {TIME_HELP}"
+    )
     @namespace_options
     @cluster_options
     @wraps(command)
@@ -104,9 +114,16 @@ def where_options(command: Callable[..., None]) -> Callable[..., None]:
     return gathered
 
 
-def load_moment(where: Where, kinds: Collection[str], *, cluster_wide: bool = True) -> Moment:
-    """Only reads. Without `cluster_wide`, a live cluster is asked for no other namespace's objects."""
+def load_moment(
+    where: Where, kinds: Collection[str], *, cluster_wide: bool = True, look_back: timedelta = timedelta()
+) -> Moment:
+    """Only reads. Without `cluster_wide`, a live cluster is asked for no other namespace's objects.
+
+    Of a cluster's history, `look_back` is fetched too.
+    """
     namespace = None if where.all_namespaces else where.namespace
+    if where.history:
+        return _from_history(where, where.history, kinds, look_back)
     with collector_paused():
         if not where.files:
             return _from_cluster(where, kinds, cluster_wide or where.all_namespaces)
@@ -124,12 +141,21 @@ def load_moment(where: Where, kinds: Collection[str], *, cluster_wide: bool = Tr
             return Moment(state, dump.at, "dump", namespace, missing, partial=partial)
 
 
+def _from_history(where: Where, file: str, kinds: Collection[str], look_back: timedelta) -> Moment:
+    now = datetime.now(UTC)
+    if (at := now if where.at is None else past_time(where.at, now)) > now:
+        raise FleetlogError(f"--at, {rfc3339(at)}, is in the future.", "For the present, leave it out.")
+    release = Release(file, where.cluster, click.get_current_context().with_resource(ExitStack()))
+    source = joined_source(release, Window(at - look_back, at))
+    # Without -f, --at changes only the time of the question.
+    namespace = where.namespace or (None if where.files else release.api.namespace)
+    moment = _from_log(
+        source, where.at and time_in(source, at), kinds, None if where.all_namespaces else namespace
+    )
+    return replace(moment, fetched=source)
+
+
 def _from_cluster(where: Where, kinds: Collection[str], cluster_wide: bool) -> Moment:
-    if where.at is not None:
-        raise FleetlogError(
-            "--at needs a file, because a cluster does not keep its past.",
-            "Add -f with a log or a recording, or leave --at out.",
-        )
     api = connect(where.cluster)
     namespace = where.namespace or namespace_name(api.namespace)
     seen = survey(api, kinds, namespace, cluster_wide=cluster_wide)

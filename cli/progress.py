@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from threading import Event, Thread
 from typing import TypeVar
 
+from fleetlog.eventlog.files.sources import names_a_cluster
+
 T = TypeVar("T")
 
 PATIENCE_SECONDS = 2.0
@@ -52,9 +54,9 @@ def progress(doing: str = "") -> Iterator[ProgressLine]:
         thread.join()
 
 
-def reading(files: Sequence[object]) -> str:
+def reading(files: Sequence[str]) -> str:
     """Nothing for a cluster or a pipe, where a login may need the terminal."""
-    return "Reading the input" if files and "-" not in files else ""
+    return "Reading the input" if files and "-" not in files and not names_a_cluster(files[0]) else ""
 
 
 def _write(text: str) -> None:

@@ -49,7 +49,7 @@ def state_after(entries: Iterable[Entry]) -> State:
 
 
 def records_at(read: Read, positions: Collection[int]) -> dict[int, Entry]:
-    """Those that the file still holds, as records or inside its leading checkpoint."""
+    """Those that the file still holds, as records or inside the checkpoint that begins a replica's log."""
     wanted = set(positions)
     first = next(read(0), None)
     if first is None or not wanted:
@@ -59,8 +59,10 @@ def records_at(read: Read, positions: Collection[int]) -> dict[int, Entry]:
         found = {entry.position: entry for entry in _kept_by(first) if entry.position in wanted}
     for start, last in _runs(sorted(wanted)):
         for entry in read(start - 1):
+            if isinstance(entry.record, Checkpoint) and entry.record.replica and start < entry.position:
+                found = {it.position: it for it in _kept_by(entry) if it.position in wanted} | found
             if entry.position in wanted:
-                found[entry.position] = entry
+                found.setdefault(entry.position, entry)
             if entry.position >= last:
                 break
     return found

@@ -101,7 +101,7 @@ class State:
                 self.samples.forget_answers()
                 self._wake_all()
             case Checkpoint():
-                if self.position == 0:  # Otherwise it says what has just been folded.
+                if self.position == 0 or record.replica:  # Otherwise it says what has just been folded.
                     self._restore(entry.position, record)
                     self._check_view(entry.at)  # Format 1 does not say.
             case _:

@@ -1,6 +1,7 @@
 """kubectl's options for choosing a cluster, for every command that reaches one."""
 
 import re
+import shlex
 from collections.abc import Callable
 from functools import wraps
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -9,11 +10,19 @@ import click
 
 from fleetlog.cli.options.durations import duration_at_least
 from fleetlog.eventlog.capture.api import ClusterChoice
+from fleetlog.eventlog.errors import FleetlogError
 
 if TYPE_CHECKING:
     from fleetlog.eventlog.capture.client import Client
 
 Command = TypeVar("Command", bound=Callable[..., None])
+
+# The first words of a command that reaches a cluster. The verbs are listed, because "kubectl output" is none.
+_COMMAND = re.compile(
+    r"\bkubectl(?= (?:-n|annotate|apply|auth|create|delete|describe|edit|exec|get|label|logs|patch|rollout"
+    r"|scale|taint|top|uncordon|version)\b)"
+    r"|\bfleetlog (?:why|status|check|heal|record|disks(?: restore| release)?|\w+(?= cluster:))\b"
+)
 
 
 def cluster_options(command: Callable[..., None], as_flag: str = "--as") -> Callable[..., None]:
@@ -42,7 +51,11 @@ def cluster_options(command: Callable[..., None], as_flag: str = "--as") -> Call
     @wraps(command)
     def gathered(**given: Any) -> None:
         choice = ClusterChoice(**{field: given.pop(field) for field in ClusterChoice.__struct_fields__})
-        command(cluster=choice, **given)
+        try:
+            command(cluster=choice, **given)
+        except FleetlogError as error:
+            error.next_step = with_cluster_flags(error.next_step, choice)
+            raise
 
     return gathered
 
@@ -64,6 +77,17 @@ def kubectl_flags(choice: ClusterChoice, as_flag: str = "as") -> list[str]:
         ("as-uid", choice.as_uid),
     ]
     return [f"--{flag}={value}" for flag, value in given if value]
+
+
+def with_cluster_flags(text: str, choice: ClusterChoice) -> str:
+    """The text, with each command that it quotes made to reach the same cluster."""
+
+    def flagged(found: re.Match[str]) -> str:
+        flags = shlex.join(kubectl_flags(choice, "as-user" if found[0].endswith("restore") else "as"))
+        rest_of_line = text[found.end() :].partition("\n")[0]
+        return found[0] if flags in rest_of_line else f"{found[0]} {flags}"
+
+    return _COMMAND.sub(flagged, text)
 
 
 def namespace_options(command: Command) -> Command:

@@ -10,7 +10,13 @@ import click
 from fleetlog.cli.text import tell
 from fleetlog.eventlog.errors import FleetlogError
 from fleetlog.eventlog.files.log_reader import is_database
-from fleetlog.eventlog.files.sources import SAMPLE_PREFIX, Source, open_source
+from fleetlog.eventlog.files.sources import (
+    CLUSTER_PREFIX,
+    SAMPLE_PREFIX,
+    Source,
+    names_a_cluster,
+    open_source,
+)
 from fleetlog.reconciler.subjects.celld.masking.older_runs import mask_older_runs
 
 # Whether it can be read is for `open_source` to say, with a next step.
@@ -25,7 +31,8 @@ files_option = click.option(
     multiple=True,
     metavar="FILE",
     help="Read a log, a recording, kubectl JSON or YAML or a support bundle instead of the cluster. Repeat "
-    "it for several dumps; - is standard input, and sample:NAME is a shipped recording.",
+    "it for several dumps; - is standard input, sample:NAME is a shipped recording, and "
+    "cluster:[NAMESPACE[/RELEASE]] is the history that the chart keeps.",
 )
 
 
@@ -38,6 +45,8 @@ class FileCommand(click.Command):
             "FILE is a log, a recording, kubectl JSON or YAML or a support bundle; - is standard input, "
             "and sample:NAME is a shipped recording."
         )
+        if any(param.name == "context" for param in self.params):
+            self.epilog += " cluster:[NAMESPACE[/RELEASE]] is the history that the chart keeps."
         self.params[:0] = [
             click.Argument(["file"], type=_FILE),
             click.Option(
@@ -54,12 +63,19 @@ class FileCommand(click.Command):
 
 def refuse_file_as_name(name: str) -> None:
     """For a command that takes its FILE only as an option, and would otherwise ask the cluster."""
-    if name.startswith(SAMPLE_PREFIX) or (name.endswith(_FILE_ENDINGS) and Path(name).is_file()):
+    is_file = name.endswith(_FILE_ENDINGS) and Path(name).is_file()
+    if is_file or name.startswith((SAMPLE_PREFIX, CLUSTER_PREFIX)):
         raise FleetlogError(f"{name} is a file, where the name of an object belongs.", f"Write -f {name}.")
 
 
-def protect_from_writing(out: Path, file: str) -> None:
+def protect_from_writing(name: str, file: str) -> None:
     """Not even --force replaces the input, or a log."""
+    if names_a_cluster(name):
+        raise FleetlogError(
+            f"{name} means the history in a cluster, which cannot be written.",
+            f"The order of the arguments is FILE, then OUT. For a file of that name, write ./{name}.",
+        )
+    out = Path(name)
     if out.is_file() and ((Path(file).exists() and out.samefile(file)) or is_database(out)):
         raise FleetlogError(
             f"{out} is the input or a SQLite database, which is never replaced.",

@@ -1,12 +1,13 @@
 """TIME on the command line: RFC 3339, a time of day within the file, or an offset from one of its ends."""
 
 import re
+from contextlib import suppress
 from datetime import UTC, datetime, time, timedelta
 from typing import Literal
 
 from fleetlog.cli.options.durations import parse_duration
 from fleetlog.eventlog.errors import FleetlogError
-from fleetlog.projections.times import parse_rfc3339, rfc3339, round_down, round_up
+from fleetlog.projections.times import LONG_AGO, parse_rfc3339, rfc3339, round_down, round_up
 
 TIME_HELP = "TIME is RFC 3339, a time of day in UTC such as 03:15, or an offset from the end such as -15m."
 
@@ -42,6 +43,15 @@ def parse_time(text: str, first: datetime, last: datetime, edge: Edge | None = N
             f"Give the date too, as in {rfc3339(within[-1])}.",
         )
     return min(max(within[0], first), last)
+
+
+def past_time(text: str, now: datetime) -> datetime:
+    """In a cluster's history, which ends now and has no known start. A time of day is the latest such."""
+    with suppress(ValueError, OverflowError):
+        if not text.strip().startswith("+"):
+            readings = _readings(text.strip(), now, now)
+            return max(max((it for it in readings if it <= now), default=readings[0]), LONG_AGO)
+    raise FleetlogError(f"Cannot read {text[:_QUOTED_LENGTH]!r} as a time in a cluster's history.", TIME_HELP)
 
 
 def no_time_in_a_dump(flag: str, name: str, at: datetime) -> FleetlogError:

@@ -9,13 +9,17 @@ from typing import Any
 
 import click
 
+from fleetlog.cli.options.cluster import cluster_options
 from fleetlog.cli.options.files import FileCommand, reading
 from fleetlog.cli.options.times import TIME_HELP, parse_time
-from fleetlog.cli.output import output_option, print_json
+from fleetlog.cli.output import output_option, print_json, print_line
+from fleetlog.cli.remote.fetch import Release, Window, window_of
+from fleetlog.cli.remote.history import what_is_missing
 from fleetlog.cli.replay.text import print_result, warnings
 from fleetlog.cli.run import run
 from fleetlog.cli.text import tell
-from fleetlog.eventlog.files.sources import Source
+from fleetlog.eventlog.capture.api import ClusterChoice
+from fleetlog.eventlog.files.sources import Source, names_a_cluster
 from fleetlog.eventlog.records.actions import type_of
 from fleetlog.reconciler.replay.driver import ReplayResult
 from fleetlog.reconciler.replay.driver import replay as replay_source
@@ -59,26 +63,79 @@ def _value(ctx: click.Context, name: str, texts: list[str]) -> object:
     callback=_parse_changes,
     help="What if this flag of `run` had been set so, as in member-replacement-delay=5m? Repeatable.",
 )
+@click.option("--since", metavar="TIME", help="For cluster:, begin at this time instead of a day ago.")
 @click.option("--until", metavar="TIME", help=f"Stop at this time. {TIME_HELP}")
 @output_option
-def replay(file: str, changes: dict[str, Any], until: str | None, output: str) -> None:
+@cluster_options
+def replay(
+    file: str,
+    changes: dict[str, Any],
+    since: str | None,
+    until: str | None,
+    output: str,
+    cluster: ClusterChoice,
+) -> None:
     """Recompute every decision, with no cluster, and compare it with the recorded one.
 
     For a file without decisions, print what the controller would have done. With --set, report the first
     intent that differs for each fleet, StatefulSet or kept disk. Exits 1 if anything differs.
+    Of cluster:, each replica's log is replayed by itself.
     """
-    with reading(file) as source:
-        end = None if until is None else parse_time(until, *source.span(), "end")
-        with progress(source, end) as reached:
-            result = replay_source(source, changes, end, reached)
-        for warning in warnings(source, result, set(changes)):
-            tell(f"Warning: {warning}")
-        if output == "json":
-            print_json(_as_json(source, result))
-        else:
-            print_result(source, result)
-    if not result.identical:
+    if names_a_cluster(file):
+        window = window_of(since, until)
+        with ExitStack() as stack:
+            identical = _replay_replicas(Release(file, cluster, stack), window, changes, output)
+    elif since is not None:
+        raise click.UsageError(
+            "--since is for cluster:. For a part of a file, use `fleetlog export --since`."
+        )
+    else:
+        with reading(file) as source:
+            end = None if until is None else parse_time(until, *source.span(), "end")
+            result = _replayed(source, changes, end)
+            identical = result.identical
+            if output == "json":
+                print_json(_as_json(source, result))
+            else:
+                print_result(source, result)
+    if not identical:
         sys.exit(_DIFFERS)
+
+
+def _replayed(source: Source, changes: dict[str, Any], end: datetime | None) -> ReplayResult:
+    with progress(source, end) as reached:
+        result = replay_source(source, changes, end, reached)
+    for warning in warnings(source, result, set(changes)):
+        tell(f"Warning: {warning}")
+    return result
+
+
+def _replay_replicas(release: Release, window: Window, changes: dict[str, Any], output: str) -> bool:
+    """Each one's own log, with its own positions."""
+    logs = list(release.logs(window))
+    missing = what_is_missing(release, logs, window)
+    for warning in missing:
+        tell(f"Warning: {warning}")
+    contending = {replica.pod for replica in release.replicas if replica.leads}
+    standby = [it.name for it in logs if it.name in contending and not any(s.leading for s in it.spells)]
+    identical, replicas = True, {}
+    for index, log in enumerate(logs):
+        if output != "json":
+            if index:
+                print_line()
+            print_line(log.name, bold=True)
+        if log.name in standby:  # A shadow of it would only repeat what the leader did.
+            if output != "json":
+                print_line("It did not lead in this time, so it has no decisions to verify.")
+            continue
+        result = _replayed(log.source, changes, min(window.end, log.spells[-1].end))
+        identical &= result.identical
+        replicas[log.name] = _as_json(log.source, result)
+        if output != "json":
+            print_result(log.source, result)
+    if output == "json":
+        print_json({"identical": identical, "replicas": replicas, "standby": standby, "warnings": missing})
+    return identical
 
 
 def _as_json(source: Source, result: ReplayResult) -> dict[str, object]:

@@ -19,7 +19,7 @@ from fleetlog.cli.timeline.words import Row
 from fleetlog.cli.wording import decisions, summaries
 from fleetlog.cli.wording.kept import KeptReport, kept_reports
 from fleetlog.eventlog.errors import FleetlogError
-from fleetlog.eventlog.files.sources import Source
+from fleetlog.eventlog.files.sources import Source, names_a_cluster
 from fleetlog.eventlog.records import Observed
 from fleetlog.eventlog.records.actions import Action, Patch
 from fleetlog.projections.counts import counted
@@ -94,7 +94,7 @@ def report_of(source: Source, view: View) -> IncidentReport:
         line.position for story in stories for it in story.members for line in it.done if line.is_decision
     )
     return IncidentReport(
-        PurePath(source.name).name,
+        source.name if names_a_cluster(source.name) else PurePath(source.name).name,
         source.note,
         source.dump is not None,
         chart,

@@ -62,7 +62,9 @@ def status(name: str | None, where: Where, operator_namespace: str, output: str)
     if prefix and prefix not in _PREFIXES:
         where = where.within(prefix)
     # A file has been read whole in any case.
-    moment = load_moment(where, _KINDS_OF_A_FILE if where.files else _KINDS, cluster_wide=False)
+    moment = load_moment(
+        where, _KINDS_OF_A_FILE if where.files or where.history else _KINDS, cluster_wide=False
+    )
     warnings = list(_blind_spots(_of_own_kinds(moment)))
     if moment.api and (more := _also_needed(moment)):
         moment = load_moment(where, tuple({*_KINDS, *more}), cluster_wide="Pod" in more)

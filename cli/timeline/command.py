@@ -10,15 +10,18 @@ from pathlib import Path
 import click
 from msgspec.structs import asdict
 
+from fleetlog.cli.options.cluster import cluster_options
 from fleetlog.cli.options.files import FileCommand, reading
 from fleetlog.cli.output import output_option, print_json, print_line, print_section, print_table
 from fleetlog.cli.text import tell
 from fleetlog.cli.timeline.bars import Bars
 from fleetlog.cli.timeline.story import Line, Story, story_of
-from fleetlog.cli.timeline.view import View, listed_rows, load_chart, view_options, windowed
+from fleetlog.cli.timeline.view import View, listed_rows, load_chart, view_options, viewed, windowed
 from fleetlog.cli.timeline.words import Row, between, clock, downtime, period, rows
+from fleetlog.eventlog.capture.api import ClusterChoice
 from fleetlog.eventlog.errors import FleetlogError
 from fleetlog.eventlog.files.log_reader import is_database
+from fleetlog.eventlog.files.sources import names_a_cluster
 from fleetlog.projections.counts import counted
 from fleetlog.projections.timeline.chart import Chart
 from fleetlog.projections.timeline.fold import Timeline
@@ -33,7 +36,10 @@ _POLL_SECONDS = 0.5
 @click.option("--all", "everything", is_flag=True, help="List routine transitions, Events and decisions too.")
 @click.option("--follow", is_flag=True, help="Then list what is added to the log, until Ctrl-C.")
 @output_option
-def timeline(file: str, view: View, everything: bool, follow: bool, output: str) -> None:
+@cluster_options
+def timeline(
+    file: str, view: View, everything: bool, follow: bool, output: str, cluster: ClusterChoice
+) -> None:
     """Show each member's health, schedule and disk over time, with Events and decisions.
 
     NAME is a fleet, a StatefulSet or a member, as NAME, pod/NAME or NAMESPACE/NAME. Pass a position
@@ -41,7 +47,9 @@ def timeline(file: str, view: View, everything: bool, follow: bool, output: str)
     """
     if follow and (view.until is not None or output == "json"):
         raise click.UsageError("--follow has no end, so it goes with neither --until nor -o json.")
-    with reading(file) as source:
+    if follow and names_a_cluster(file):
+        raise click.UsageError(f"--follow needs a log on this machine, which {file} is not.")
+    with viewed(file, cluster, view) as (source, view):
         if follow and not (Path(file).is_file() and is_database(Path(file))):
             raise FleetlogError(
                 f"{source.name} is not a log file, so it will not grow.",

@@ -1,6 +1,7 @@
 """The part of a file that `timeline` and `report` are asked about."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 from functools import partial, wraps
 from typing import Any
@@ -10,7 +11,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from fleetlog.cli.options.times import TIME_HELP, no_time_in_a_dump, parse_time
+from fleetlog.cli.remote.history import history
 from fleetlog.cli.timeline.words import Row, rows
+from fleetlog.eventlog.capture.api import ClusterChoice
 from fleetlog.eventlog.errors import FleetlogError
 from fleetlog.eventlog.files.sources import Source
 from fleetlog.projections.lookup import unknown_name
@@ -22,6 +25,7 @@ from fleetlog.projections.timeline.outages import outages
 from fleetlog.projections.times import rfc3339
 
 _LEAD = timedelta(minutes=5)  # The change that began an outage may come a little before it.
+_LEAD_IN = timedelta(hours=1)  # Of a cluster's history, for what began an outage in the window.
 
 
 class View(Struct, frozen=True):
@@ -43,6 +47,14 @@ def view_options(command: Callable[..., None]) -> Callable[..., None]:
         command(view=View(**{field: given.pop(field) for field in View.__struct_fields__}), **given)
 
     return gathered
+
+
+@contextmanager
+def viewed(
+    file: str, cluster: ClusterChoice, view: View, *, to_share: bool = False
+) -> Iterator[tuple[Source, View]]:
+    with history(file, cluster, view.since, view.until, lead_in=_LEAD_IN, to_share=to_share) as opened:
+        yield opened.source, replace(view, since=opened.since, until=opened.until)
 
 
 def load_chart(source: Source, view: View, *, whole: bool = False) -> tuple[Timeline, Chart]:

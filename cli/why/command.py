@@ -1,5 +1,7 @@
 """`fleetlog why`"""
 
+from contextlib import AbstractContextManager, nullcontext
+from datetime import timedelta
 from functools import partial
 
 import click
@@ -21,7 +23,7 @@ from fleetlog.cli.why.target import Target, not_found, parse_target
 from fleetlog.cli.why.text import print_group
 from fleetlog.eventlog.errors import FleetlogError
 from fleetlog.eventlog.files.dumps import collector_paused
-from fleetlog.eventlog.files.sources import open_source
+from fleetlog.eventlog.files.sources import Source, open_source
 from fleetlog.eventlog.objects import Pod
 from fleetlog.projections.counts import counted
 from fleetlog.projections.diagnosis.diagnose import DIAGNOSIS_KINDS, is_pending, is_stuck
@@ -29,6 +31,8 @@ from fleetlog.projections.diagnosis.groups import grouped
 from fleetlog.projections.diagnosis.result import Diagnosis
 from fleetlog.projections.timeline.pending import PendingPeriod, longest_periods
 from fleetlog.projections.times import rfc3339
+
+_LOOK_BACK = timedelta(hours=3)  # In a cluster's history, for what began the trouble.
 
 
 @click.command()
@@ -49,7 +53,7 @@ def why(pod: tuple[str, ...], selector: str, nodes: bool, where: Where, output: 
     if target.namespace:
         where = where.within(target.namespace)
     with collector_paused(), progress(reading(where.files)) as shown:
-        moment = load_moment(where, DIAGNOSIS_KINDS)
+        moment = load_moment(where, DIAGNOSIS_KINDS, look_back=_LOOK_BACK)
         target = replace(target, namespace=moment.namespace)
         pods = list(filter(target.matches, moment.state.cluster.all(Pod)))
         stuck = [found for found in pods if is_stuck(found, moment.now)]
@@ -103,11 +107,15 @@ def _require_pods(moment: Moment, where: Where, *, unless: bool) -> None:
         )
 
 
+def _log_again(where: Where, moment: Moment) -> AbstractContextManager[Source | None]:
+    if moment.origin == "log" and not moment.fetched and can_be_read_again(where.files[0]):
+        return open_source(*where.files)
+    return nullcontext(moment.fetched)
+
+
 def _other_times(target: Target, where: Where, moment: Moment) -> list[PendingPeriod]:
-    if moment.origin != "log" or not can_be_read_again(where.files[0]):
-        return []
-    with open_source(*where.files) as source:
-        if source.is_long and not target.name:
+    with _log_again(where, moment) as source:
+        if source is None or (source.is_long and not target.name):
             return []
         return longest_periods(
             partial(source.entries_mentioning, only_pods=True), target.name, target.matches
@@ -115,10 +123,8 @@ def _other_times(target: Target, where: Where, moment: Moment) -> list[PendingPe
 
 
 def _triggers(diagnoses: list[Diagnosis], where: Where, moment: Moment) -> Triggers:
-    if moment.origin != "log" or not can_be_read_again(where.files[0]):
-        return {}
-    with open_source(*where.files) as source:
-        return triggers_of(diagnoses, source, moment)
+    with _log_again(where, moment) as source:
+        return triggers_of(diagnoses, source, moment) if source else {}
 
 
 def _print_diagnoses(

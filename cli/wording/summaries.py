@@ -43,6 +43,8 @@ def of_record(record: records.Record) -> str:
             return _with_detail(f"{record.subject.lstrip('/')} {record.intent}", record.message)
         case records.Acted():
             return f"action {record.action} of decision {record.decision}: {of_outcome(record)}"
+        case records.Checkpoint() if record.replica:
+            return f"the history goes on in the log of {record.replica}"
         case records.Checkpoint():
             return f"all state up to here, {len(record.state):,} bytes"
         case _:

@@ -3,7 +3,7 @@
 import logging
 import ssl
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import lru_cache, partial
 from importlib.metadata import version
@@ -27,12 +27,15 @@ from fleetlog.eventlog.capture.api import (
 )
 from fleetlog.eventlog.capture.bounded import cut_off_at
 from fleetlog.eventlog.capture.credentials import Credential, Credentials
+from fleetlog.eventlog.capture.execute import Exit, exec_query, follow, upgrade_headers
 from fleetlog.eventlog.capture.kubeconfig import load_access
 from fleetlog.eventlog.capture.sending import Terms, Throttle, current_terms, sending
 from fleetlog.eventlog.capture.transport import CHECK_CERTIFICATES, CHECK_PROXY, lines_of, open_pool
 
 CONNECT_SECONDS = 5.0
+COMMAND_SILENCE_SECONDS = 300.0  # An export folds up to its start before it writes anything.
 MAX_READ_RETRIES = 10  # As in kubectl.
+_MAX_REFUSAL_BYTES = 2**16
 _WAIT_LONGER = "Try again, or raise --request-timeout."
 _CHECK_CONNECTION = "Check that the cluster is up (`kubectl version`), or pick another with --context."
 
@@ -53,7 +56,7 @@ class Client:
         self._credentials = Credentials(access.fetch_credential, time.monotonic)
         self._pool_for = lru_cache(maxsize=1)(partial(open_pool, access.cluster))
         self._throttle = Throttle(time.monotonic)
-        own = {"Accept": "application/json", "User-Agent": f"fleetlog/{version('fleetlog')}"}
+        own = {"User-Agent": f"fleetlog/{version('fleetlog')}"}
         self._headers = urllib3.HTTPHeaderDict([*own.items(), *access.impersonation])
         self._pool_for(self._credentials.current().certificate)
 
@@ -104,12 +107,29 @@ class Client:
                 Reply(response.status, response.data).accepted()
             yield from lines_of(response)
 
+    def execute(
+        self,
+        namespace: str,
+        pod: str,
+        container: str,
+        command: Sequence[str],
+        write: Callable[[bytes], object],
+    ) -> Exit:
+        """Run a command in a container, and write its output. Raises Refused or NoReply."""
+        path = f"/api/v1/namespaces/{namespace}/pods/{pod}/exec"
+        query, seconds = exec_query(container, command), self._limit_seconds or COMMAND_SILENCE_SECONDS
+        with self._exchange("GET", path, query, upgrade_headers(), None, seconds) as response:
+            if response.status != 101:
+                Reply(response.status, response.read(_MAX_REFUSAL_BYTES)).accepted()
+                raise NoReply(f"{self.server} did not open a WebSocket.", "Check that any proxy allows them.")
+            return follow(response, write)
+
     @contextmanager
     def _exchange(
         self,
         method: Method,
         path: str,
-        query: Query,
+        query: Query | Sequence[tuple[str, str]],
         headers: dict[str, str],
         body: dict[str, Any] | None,
         timeout_seconds: float,
@@ -120,7 +140,7 @@ class Client:
                 method,
                 f"{self.server}{path}?{urlencode(query)}".removesuffix("?"),
                 body=None if body is None else msgspec.json.encode(body),
-                headers=self._headers | headers | authorization,
+                headers=self._headers | ({"Accept": "application/json"} | headers | authorization),
                 timeout=urllib3.Timeout(connect=min(CONNECT_SECONDS, timeout_seconds), read=timeout_seconds),
                 redirect=False,
                 preload_content=False,

@@ -13,7 +13,7 @@ from fleetlog.eventlog.files.log_files import lock_file, sidecars
 from fleetlog.eventlog.files.log_reader import is_database
 from fleetlog.eventlog.files.recording import write_recording
 from fleetlog.eventlog.files.retention import Retention
-from fleetlog.eventlog.files.sources import SAMPLE_PREFIX, open_source
+from fleetlog.eventlog.files.sources import CLUSTER_PREFIX, SAMPLE_PREFIX, open_source
 from fleetlog.eventlog.files.store import LogWriter
 from fleetlog.eventlog.records import Entry
 
@@ -64,7 +64,7 @@ def create(name: str, entries: Iterable[Entry]) -> int:
 
 
 def _path(name: str) -> Path:
-    if name in ("", "-") or name.startswith(SAMPLE_PREFIX):
+    if name in ("", "-") or name.startswith((SAMPLE_PREFIX, CLUSTER_PREFIX)):
         raise FleetlogError(f"Cannot write a log to {name!r}.", "Name a file, such as incident.db.")
     return Path(name)
 

@@ -8,7 +8,7 @@ import os
 import sys
 from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator, Mapping
-from contextlib import ExitStack, closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from itertools import islice
 from pathlib import Path
 from typing import IO, Literal
@@ -127,15 +127,20 @@ class RecordingReader(Reader):
 
 
 def write_recording(
-    path: str | os.PathLike[str], entries: Iterable[Entry], note: str = "", overwrite: bool = False
+    path: str | os.PathLike[str],
+    entries: Iterable[Entry],
+    note: str = "",
+    overwrite: bool = False,
+    gzipped: bool = False,
 ) -> int:
     """Write a whole recording or nothing, and count its entries. `-` is standard output."""
     name = os.fspath(path)
     if name == "-":
-        count = _write(sys.stdout.buffer, "The output", entries, note)
+        with _packing(sys.stdout.buffer, gzipped) as stream:
+            count = _write(stream, "The output", entries, note)
         sys.stdout.buffer.flush()
         return count
-    with _creating(path, overwrite) as stream:
+    with _creating(path, overwrite, gzipped) as stream:
         return _write(stream, name, entries, note)
 
 
@@ -162,12 +167,17 @@ def write_recordings(notes: Mapping[Path, str], rows: Iterable[Row]) -> None:
 
 
 @contextmanager
-def _creating(path: str | os.PathLike[str], overwrite: bool) -> Iterator[IO[bytes] | gzip.GzipFile]:
-    with new_file(Path(path), overwrite) as file:
-        # No name and no time in the gzip header: the same entries give the same bytes.
-        packed = os.fspath(path).endswith(".gz")
-        with gzip.GzipFile("", "wb", _GZIP_LEVEL, file, mtime=0) if packed else nullcontext(file) as stream:
-            yield stream
+def _creating(
+    path: str | os.PathLike[str], overwrite: bool, gzipped: bool = False
+) -> Iterator[IO[bytes] | gzip.GzipFile]:
+    packed = gzipped or os.fspath(path).endswith(".gz")
+    with new_file(Path(path), overwrite) as file, _packing(file, packed) as stream:
+        yield stream
+
+
+def _packing(file: IO[bytes], packed: bool) -> AbstractContextManager[IO[bytes] | gzip.GzipFile]:
+    # No name and no time in the gzip header: the same entries give the same bytes.
+    return gzip.GzipFile("", "wb", _GZIP_LEVEL, file, mtime=0) if packed else nullcontext(file)
 
 
 def _write(stream: IO[bytes] | gzip.GzipFile, name: str, entries: Iterable[Entry], note: str) -> int:

@@ -26,6 +26,7 @@ from fleetlog.eventlog.files.recording import RecordingReader
 from fleetlog.eventlog.files.streams import TOTAL_BYTES
 from fleetlog.eventlog.records import Entry
 
+CLUSTER_PREFIX = "cluster:"
 SAMPLE_PREFIX = "sample:"
 _SAMPLE_SUFFIX = ".jsonl.gz"
 _SQLITE_MAGIC = b"SQLite format 3\0"
@@ -106,9 +107,18 @@ def open_source(path: str | os.PathLike[str], *more: str | os.PathLike[str]) -> 
 
     `sample:NAME` is a shipped recording. Several paths must all be kubectl output, and are read as one dump.
     """
+    if cluster := next(filter(names_a_cluster, (path, *more)), None):
+        raise Unreadable(
+            f"{cluster} means the history in a cluster, and this takes only files.",
+            f"Save it first: `fleetlog export {cluster} history.jsonl.gz`. For a file, write ./{cluster}.",
+        )
     with ExitStack() as stack:
         sources = [_open(os.fspath(given), stack) for given in (path, *more)]
         yield _together(sources) if more else sources[0]
+
+
+def names_a_cluster(file: str | os.PathLike[str]) -> bool:
+    return isinstance(file, str) and file.startswith(CLUSTER_PREFIX)
 
 
 def _open(given: str, stack: ExitStack) -> Source:

@@ -134,6 +134,9 @@ class Checkpoint(_Record, frozen=True, tag="checkpoint"):
     """All fold state as of this position, so that the records before it are not needed."""
 
     state: Raw
+    replica: str = (
+        ""  # If set, a joined history goes on in this one's log, and the state replaces the fold's.
+    )
 
 
 Record = (

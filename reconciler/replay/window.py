@@ -313,9 +313,9 @@ def narrowed_for_each(entries: Iterable[Entry], selections: Sequence[Selection])
 
 
 def _without_later_checkpoints(entries: Iterable[Entry]) -> Iterator[Entry]:
-    """Only a leading checkpoint says anything that the records do not."""
+    """Only one that begins a replica's log says anything that the records do not."""
     for index, entry in enumerate(entries):
-        if index == 0 or not isinstance(entry.record, Checkpoint):
+        if index == 0 or not isinstance(entry.record, Checkpoint) or entry.record.replica:
             yield entry
 
 
@@ -362,7 +362,7 @@ def _kept(entry: Entry, selection: Selection, state: State) -> Record | None:
                 return record
             return None if record.inferred else _sign_of_life(ref.kind, state)
         case Checkpoint():
-            return _narrowed_checkpoint(entry, selection)
+            return replace(record, state=_narrowed_checkpoint(entry, selection).state)
     return record
 
 

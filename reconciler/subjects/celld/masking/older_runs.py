@@ -62,7 +62,7 @@ def all_masked(entries: list[Entry]) -> Iterable[Entry]:
 
 
 def _begins_masked_run(entry: Entry, *, first: bool) -> bool:
-    if first and isinstance(entry.record, Checkpoint):
+    if isinstance(entry.record, Checkpoint) and (first or entry.record.replica):
         return is_masked(msgspec.json.decode(entry.record.state, type=_Run).run)
     return isinstance(entry.record, Started) and is_masked(entry.record)
 
@@ -87,7 +87,7 @@ class OlderRuns:
             masked = self._decided(record)
         elif isinstance(record, Checkpoint):
             state = state_after([entry])
-            masked = state.checkpoint() if self.mask_state(state) else record
+            masked = replace(record, state=state.checkpoint().state) if self.mask_state(state) else record
         return entry if masked is record else replace(entry, record=masked)
 
     def mask_state(self, state: State) -> bool:
