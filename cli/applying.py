@@ -275,7 +275,7 @@ class RequestPlan:
             return ("Wait until every gate holds. If you accept the risk, --force waives them.",)
         if rule is Rule.CANNOT_BE_KEPT:  # Its own advice is for the controller.
             return ("A disk that cannot be kept is never replaced, not even with --force.",)
-        return (rule.next_step,) if rule.next_step else ()
+        return (view.where.in_prose(rule.next_step),) if rule.next_step else ()
 
 
 class _Progress:

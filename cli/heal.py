@@ -150,7 +150,7 @@ def _print_plan(view: LiveView, member: Member, plan: RequestPlan) -> None:
     print_field(
         "Keeps",
         f"Each old volume, for {length(plan.settings.keep_for.total_seconds())}. Without a controller "
-        "nothing expires: you pay for it until you run `fleetlog disks release`.",
+        f"nothing expires: you pay for it until you run `{command_line(view.where, 'disks', 'release')}`.",
     )
     undo = command_line(view.where, "disks", "restore", kept[0], "--apply")
     print_field("Undo", "Once a node can use the old disk again:", undo)

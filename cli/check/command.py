@@ -14,6 +14,7 @@ from fleetlog.cli.moment import Moment, Where, load_moment, where_options
 from fleetlog.cli.output import output_option, print_json, print_line
 from fleetlog.cli.progress import progress, reading
 from fleetlog.cli.text import tell
+from fleetlog.cli.why.fixes import advice_for
 from fleetlog.cli.why.target import parse_selector
 from fleetlog.eventlog.errors import FleetlogError
 from fleetlog.eventlog.files.dumps import collector_paused
@@ -90,6 +91,7 @@ def check(
             ]
             forecast = forecaster.restarts(shown.counting("Checking Pod", pods))
             occasion = f"If each Pod {moment.scope} is restarted alone"
+    forecast = replace(forecast, pods=[advice_for(it, where) for it in forecast.pods])
     warnings = list(blind_spots(forecast, moment, [*bearing, "CSINode"]))
     if output == "json":
         print_json({"at": moment.now, **asdict(forecast), "warnings": warnings})

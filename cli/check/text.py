@@ -4,6 +4,7 @@ import re
 from collections import Counter
 
 from fleetlog.cli.output import print_line, print_section, print_wrapped
+from fleetlog.cli.why.text import print_step
 from fleetlog.projections.counts import counted
 from fleetlog.projections.diagnosis.words import listed, sentence
 from fleetlog.projections.forecast.result import Forecast, PodForecast
@@ -70,7 +71,7 @@ def _print_trouble(group: list[PodForecast]) -> None:
     for cause in first.causes:
         _field("Cause", f"{cause.summary} [{cause.code}]")
         if cause.fix and (first.fix is None or cause.code == "rollout"):
-            _field("Next", cause.fix)
+            print_step("Next", cause.fix)
     for index, fix in enumerate(filter(None, (first.fix, *first.alternatives))):
         when = "Once it is stuck: " if fix.heals else ""
         _field("Or" if index else "Fix", when + sentence(fix.summary))

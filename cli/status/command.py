@@ -87,7 +87,7 @@ def status(name: str | None, where: Where, operator_namespace: str, output: str)
         for index, report in enumerate(reports):
             if index:
                 print_line()
-            print_report(report, moment)
+            print_report(report, moment, where)
         if ownerless:
             print_line()
             print_line("Kept for a fleet or StatefulSet that has gone", bold=True)

@@ -134,7 +134,7 @@ def report_on(subject: Subject, moment: Moment, where: Where, diagnoser: Diagnos
         desired,
         reason,
         message,
-        _next_step(reason, announced, published, lasting=lasting),
+        where.in_prose(_next_step(reason, announced, published, lasting=lasting)),
         [_member_report(member, moment) for member in members],
         _inspect(namespace, troubled, where) if troubled else "",
         announced,
@@ -143,7 +143,7 @@ def report_on(subject: Subject, moment: Moment, where: Where, diagnoser: Diagnos
         no_room=_no_room(members, diagnoser, where),
         causes=list(map(_cause_report, groups)),
     )
-    return report if isinstance(subject, StatefulSet) else _with_fleet_facts(report, subject)
+    return report if isinstance(subject, StatefulSet) else _with_fleet_facts(report, subject, where)
 
 
 def _report_on_owned(subject: OwnedSet, moment: Moment, where: Where, diagnoser: Diagnoser) -> WorkloadReport:
@@ -193,12 +193,14 @@ def _inspect(namespace: str, name: str, where: Where) -> str:
     return where.fleetlog("why", "-n", namespace, name) or where.kubectl(namespace, "describe", f"pod/{name}")
 
 
-def _with_fleet_facts(report: WorkloadReport, fleet: CelldFleet) -> WorkloadReport:
+def _with_fleet_facts(report: WorkloadReport, fleet: CelldFleet, where: Where) -> WorkloadReport:
     capacity = fleet.status.capacity
     return replace(
         report,
         capacity=CapacityReport(
-            capacity.reason, capacity.message, _NEXT_STEPS.get(capacity.reason, _UNKNOWN_REASON)
+            capacity.reason,
+            capacity.message,
+            where.in_prose(_NEXT_STEPS.get(capacity.reason, _UNKNOWN_REASON)),
         )
         if capacity and capacity.reason
         else None,

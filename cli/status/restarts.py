@@ -5,9 +5,9 @@ from msgspec.structs import replace
 from fleetlog.cli.check.view import forecaster_of
 from fleetlog.cli.moment import Moment, Where
 from fleetlog.cli.status.report import WorkloadReport
+from fleetlog.cli.why.fixes import advice_for
 from fleetlog.eventlog.objects import Pod, StatefulSet
 from fleetlog.projections.diagnosis.words import listed
-from fleetlog.projections.forecast.result import PodForecast
 
 
 def with_restart_warnings(
@@ -16,7 +16,7 @@ def with_restart_warnings(
     forecaster, warned = forecaster_of(moment), []
     for report in reports:
         pods = (moment.state.cluster.get(Pod, report.namespace, member.name) for member in report.members)
-        stuck = [_with_flags(it, where) for it in forecaster.stuck_if_restarted(filter(None, pods))]
+        stuck = [advice_for(it, where) for it in forecaster.stuck_if_restarted(filter(None, pods))]
         is_calm = report.reason in ("Provisioned", "MembersReady", "RollingOut") and not report.rules
         if stuck and is_calm:  # Any present trouble has the more pressing step.
             names = listed(found.pod.partition("/")[2] for found in stuck)
@@ -26,11 +26,6 @@ def with_restart_warnings(
             )
         warned.append(replace(report, stuck_if_restarted=stuck))
     return warned
-
-
-def _with_flags(found: PodForecast, where: Where) -> PodForecast:
-    causes = (replace(cause, fix=cause.fix and where.in_prose(cause.fix)) for cause in found.causes)
-    return replace(found, causes=tuple(causes))
 
 
 def may_need_other_room(moment: Moment) -> bool:

@@ -3,7 +3,7 @@
 import shlex
 from datetime import datetime
 
-from fleetlog.cli.moment import Moment
+from fleetlog.cli.moment import Moment, Where
 from fleetlog.cli.output import print_line, print_table, wrap
 from fleetlog.cli.status.healing import Announcement
 from fleetlog.cli.status.report import MemberReport, WorkloadReport
@@ -24,14 +24,14 @@ _CAPTIONS = {
 }
 
 
-def print_report(report: WorkloadReport, moment: Moment) -> None:
+def print_report(report: WorkloadReport, moment: Moment, where: Where) -> None:
     title = f"{report.kind} {report.namespace}/{report.name}: {report.ready} of {report.desired} ready"
     print_line(title, bold=True)
     if report.replacement:
         _print_announcement(report.replacement, moment)
     print_line()
     _field("Reason", report.reason + (" (of an earlier spec)" if report.stale else ""))
-    _field("", report.message)
+    _field("", where.in_prose(report.message))
     for cause in report.causes:
         _field("Cause", cause.summary)
     for note in report.rules:

@@ -71,7 +71,8 @@ def print_blind_spots(diagnoses: list[Diagnosis], moment: Moment, where: Where) 
         )
     for namespace in set(moment.narrowed.values()) if too_narrow else ():
         if moment.origin == "log":
-            print_wrapped(f"Only namespace {namespace} was recorded. For a full answer: fleetlog record -A")
+            record = where.in_prose("fleetlog record -A")
+            print_wrapped(f"Only namespace {namespace} was recorded. For a full answer: {record}")
         else:
             print_line(f"Only namespace {namespace} could be read.")
     if role:

@@ -43,7 +43,7 @@ def print_group(group: SharedCause, began: Triggers, now: datetime, where: Where
         first = _in_common(group.diagnoses)
     _print_causes(first)
     if first.rollout:
-        _step("Rollout", first.rollout)
+        print_step("Rollout", first.rollout)
     if first.kept_in_the_way:
         _field("Kept disks", taking_room(first.kept_in_the_way))
     for purpose, command in first.commands.items():
@@ -62,10 +62,10 @@ def print_group(group: SharedCause, began: Triggers, now: datetime, where: Where
     if first.disagreement:
         _field("But", first.disagreement)
     if first.next_step:
-        _step("Next", first.next_step)
+        print_step("Next", first.next_step)
     if not group.alike and first.stage == "unscheduled":
         again = where.fleetlog("why", first.pod) or "ask about each by name."
-        _step("More", f"Each Pod may have other ways out: {again}")
+        print_step("More", f"Each Pod may have other ways out: {again}")
     if nodes:
         print_nodes(first.nodes)
 
@@ -111,7 +111,7 @@ def _print_causes(diagnosis: Diagnosis) -> None:
     for cause in diagnosis.causes:
         _field("Cause", f"{cause.summary} [{cause.code}]")
         if cause.fix and diagnosis.fix is None:
-            _step("Next", cause.fix)
+            print_step("Next", cause.fix)
     print_fixes(diagnosis)
 
 
@@ -122,7 +122,7 @@ def _print_fresh_disk(diagnosis: Diagnosis) -> None:
         _field("Fresh disk", _FRESH_DISK[diagnosis.fresh_disk_helps])
 
 
-def _step(label: str, text: str) -> None:
+def print_step(label: str, text: str) -> None:
     """A command that ends the text gets a line of its own, to be pasted."""
     words, *command = _BEFORE_A_COMMAND.split(text, maxsplit=1)
     _field(label, words)
