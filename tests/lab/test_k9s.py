@@ -85,7 +85,7 @@ def k9s(lab, tmp_path):
         started.server.kill()
 
 
-def test_why_and_timeline_answer_for_the_selected_row(k9s, lab, tmp_path):
+def test_why_answers_for_the_selected_row_and_timeline_asks_the_same_cluster(k9s, lab, tmp_path):
     workload = plain.statefulset()
     workload["spec"]["template"]["spec"]["nodeSelector"] = {"pool": "none"}
     lab.api.create(workload)
@@ -96,4 +96,5 @@ def test_why_and_timeline_answer_for_the_selected_row(k9s, lab, tmp_path):
     k9s.tmux("send-keys", "Enter")
     k9s.showing("<shift-w>", plain.MEMBERS[0], "Pending")
     assert "Pod:        fleets/kafka-0, unscheduled" in k9s.answer_to("W")
+    assert "No release of fleetlog has a Pod in this cluster" in k9s.answer_to("H")
     assert not (tmp_path / "ran").exists()
