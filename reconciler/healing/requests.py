@@ -32,11 +32,13 @@ def as_asked(group: Group, request: Request, cluster: Cluster, now: datetime) ->
         return replace(step, also_read=tuple(disk.volume.ref for disk in group.wanted_back))
     if pod and has_handoff_mark(pod):
         return refused(f"The controller is replacing the disk of {request.member} already")
-    if member := group.asked_about:
-        step = (_restore if request.verb == "restore" else _heal)(group, member, request, now)
-    else:
+    if (member := group.asked_about) is None:
         unwanted = f"{request.member} is not one of the members that {group.workload.ref} wants"
         step = _without_its_member(request, cluster, unwanted)
+    elif request.verb == "restore":
+        step = _restore(group, member, request, cluster, now)
+    else:
+        step = _heal(group, member, request, now)
     if step.intent not in ("done", "refuse"):
         return step
     # Leave nothing half done. What another holder has left is its own until the deadline.
@@ -97,10 +99,11 @@ def _heal(group: Group, member: Member, request: Request, now: datetime) -> Step
     )
 
 
-def _restore(group: Group, member: Member, request: Request, now: datetime) -> Step:
+def _restore(group: Group, member: Member, request: Request, cluster: Cluster, now: datetime) -> Step:
     olds = [disk for disk in group.wanted_back if disk.stage is not Stage.RESTORED]
     waiting = Step("wait", Rule.RESTORE, message=f"{member.name} waits for its claim to take the old disk")
-    if any(old.is_being_bound for old in olds):
+    volumes = filter(None, (cluster.get(PersistentVolume, "", name) for name in request.volumes))
+    if any(old.is_being_bound for old in olds) or any(_is_back_unseen(it, member) for it in volumes):
         return waiting
     if {disk.volume_name for disk in member.disks if disk.state == "bound"} >= set(request.volumes):
         restored = any(disk.stage is Stage.RESTORED for disk in group.wanted_back)
@@ -126,6 +129,19 @@ def _restore(group: Group, member: Member, request: Request, now: datetime) -> S
         return replace(step, also_read=tuple(old.volume.ref for old in olds))
 
     return _judged(group, now, go_back)
+
+
+def _is_back_unseen(volume: PersistentVolume, member: Member) -> bool:
+    """Someone else has finished with it, and the watch of claims has yet to show the one that has it."""
+    bound = volume.spec.claim_ref
+    if (
+        bound is None
+        or not bound.uid
+        or volume.metadata.annotations.kept
+        or volume.status.phase == "Released"
+    ):
+        return False
+    return any(disk.name == bound.name and disk.volume_name != volume.metadata.name for disk in member.disks)
 
 
 def _judged(group: Group, now: datetime, act: Callable[[], Step]) -> Step:

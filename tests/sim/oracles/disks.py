@@ -95,9 +95,10 @@ class Disks:
         for claim in claims:
             found = self._store.find(*key(claim))
             wanted = self._store.find("StatefulSet", NAMESPACE, terms.workload_of(claim))
-            past = self._sim.truth.past(("PersistentVolume", "", claim["spec"].get("volumeName")))
-            restored = past and past[0].object["spec"]["claimRef"]["uid"] != uid(claim)
-            if wanted and terms.live(found) and uid(found) == uid(claim) and not restored:
+            if not (wanted and terms.live(found) and uid(found) == uid(claim)):
+                continue
+            past = self._sim.truth.past(("PersistentVolume", "", found["spec"].get("volumeName")))
+            if not past or past[0].object["spec"]["claimRef"]["uid"] == uid(claim):
                 raise Violation(TOGETHER, f"{key(claim)[2]} has stayed.")
 
     def _accounted_for(self, name, volume):
