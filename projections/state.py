@@ -8,7 +8,16 @@ import msgspec
 
 from fleetlog.eventlog import records
 from fleetlog.eventlog.errors import FleetlogError
-from fleetlog.eventlog.objects import CelldFleet, Node, Object, PersistentVolume, Pod, Ref, StatefulSet
+from fleetlog.eventlog.objects import (
+    CelldFleet,
+    Node,
+    Object,
+    PersistentVolume,
+    Pod,
+    Ref,
+    StatefulSet,
+    VolumeAttachment,
+)
 from fleetlog.eventlog.objects.fleet import FleetStatus
 from fleetlog.eventlog.objects.healing import Healing, published_on
 from fleetlog.eventlog.objects.meta import version
@@ -197,6 +206,15 @@ class State:
             self.notices.observe(fleet_key(after), said, after.status, entry)
         elif isinstance(after, Node) and not (isinstance(before, Node) and before.down == after.down):
             self._wake_for_node()
+        elif isinstance(after, VolumeAttachment) and after.status.attached:
+            was_attached = isinstance(before, VolumeAttachment) and before.status.attached
+            if not was_attached and (before or self.feeds["VolumeAttachment"].listed):
+                self._disk_attached(after, entry)
+
+    def _disk_attached(self, attachment: VolumeAttachment, entry: Entry) -> None:
+        for claim in self.cluster.claims_of(attachment.spec.source.persistent_volume_name):
+            for subject in affected_subjects(claim, self.cluster):
+                self.notices.disk_attached(subject, claim.metadata.name, entry)
 
     def _delete(self, entry: Entry, deleted: Deleted) -> None:
         if not deleted.inferred:

@@ -64,6 +64,13 @@ class Notices(Struct):
         if (notice := self.announced.get(subject)) and notice.member == member:
             self._announce(subject, member, entry)
 
+    def disk_attached(self, subject: str, claim: str, entry: Entry) -> None:
+        """A wait for a volume is excused only for a time. Its end earns a new delay however late it comes."""
+        notice, excuses = self.announced.get(subject), self.excuses.get(subject, {})
+        for member in (*excuses, *([notice.member] if notice else ())):
+            if claim.endswith(f"-{member}") and (member not in excuses or excuses[member].ended):
+                self.excuses.setdefault(subject, {})[member] = Excuse(entry.at, entry.position)
+
     def forget(self, subject: str) -> None:
         self.announced.pop(subject, None)
         self.excuses.pop(subject, None)

@@ -13,6 +13,7 @@ RARE_SEEDS = (
     939,  # The patch that keeps a volume gets no answer.
     2067,  # A StatefulSet is deleted between a release and its re-read.
     3165,  # The first watch after an outage lags from its start.
+    4727,  # A dead node returns, and frees a volume after the wait for it is no longer excused.
 )
 
 

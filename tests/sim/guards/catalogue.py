@@ -261,6 +261,11 @@ _HOLDS_AND_CLOCKS = [
     ),
     guard("B10-new-delay", "excuses/secret_wait_ends", judge("latest(excused_until, ", "latest(")),
     guard(
+        "B10-late-attachment",
+        "excuses/disk_that_arrives_after_the_hold",
+        notices('claim.endswith(f"-{member}")'),
+    ),
+    guard(
         "B10-blocked",
         "excuses/service_account_returns",
         fleet("(*excused, *step.verdicts)", "step.verdicts"),
