@@ -16,6 +16,7 @@ from fleetlog.eventlog.objects import (
     Ref,
     ResourceQuota,
     StatefulSet,
+    meta,
 )
 from fleetlog.eventlog.objects.node import Taint
 from fleetlog.eventlog.records import Decided, Deleted, Entry, Observed
@@ -55,6 +56,7 @@ class ClusterChange(Struct, frozen=True):
     after: Object | None
     edits: tuple[Edit, ...] = ()
     earliest: datetime | None = None  # If it was found after a gap, when that began.
+    version: int = 0  # The API server's, which orders writes however late they are logged.
 
     @property
     def kind(self) -> str:
@@ -117,8 +119,10 @@ class Changes:
                 *self.follow(entry, ref, before, None, heard),
                 *self.follow(entry, ref, None, after, heard),
             ]
-        version = self._with_manager(_Version(entry, ref, before, after, late))
-        found = [replace(it, earliest=heard) if late else it for it in self._changes(version)]
+        changes = self._changes(self._with_manager(_Version(entry, ref, before, after, late)))
+        found = [
+            replace(it, earliest=heard) if late else replace(it, version=version_of(entry)) for it in changes
+        ]
         if found:
             self._by_subject[ref] += found
         return found
@@ -244,6 +248,15 @@ def found_by_a_list(entry: Entry) -> bool:
     if isinstance(record, Observed):
         return record.source == "list"
     return not isinstance(record, Deleted) or record.inferred
+
+
+def version_of(entry: Entry) -> int:
+    match entry.record:
+        case Observed(object=found):
+            return meta.version(found.metadata.resource_version)
+        case Deleted(resource_version=written):
+            return meta.version(written)
+    return 0
 
 
 def _spelled(taints: list[Taint]) -> str:

@@ -29,10 +29,10 @@ from fleetlog.projections.members.disk import Disk
 from fleetlog.projections.members.member import Member, lone_member, member_of
 from fleetlog.projections.members.owned import absent_siblings, workload_of
 from fleetlog.projections.state import State
-from fleetlog.projections.timeline.changes import FOLLOWED_KINDS, Changes, found_by_a_list
+from fleetlog.projections.timeline.changes import FOLLOWED_KINDS, Changes, found_by_a_list, version_of
 from fleetlog.projections.timeline.chart import Chart, Gap, MemberHistory, Span, Track, in_order
 from fleetlog.projections.timeline.marks import CLAIM, POD, Marks, note_lapses
-from fleetlog.projections.timeline.symptoms import Symptom, symptom_of
+from fleetlog.projections.timeline.symptoms import Symptom, may_be_outdated, symptom_of
 
 _FEED_RECORDS = (records.Started, records.Interrupted, records.Alive, Listed, Checkpoint)
 
@@ -59,7 +59,7 @@ class _Row(Struct):
     history: MemberHistory
     claims: tuple[str, ...] = ()
     open: dict[tuple[Track, str], Span] = {}
-    version: int = 0  # Of its Pod.
+    version: int = 0  # The highest that its Pods have had.
 
 
 class Timeline:
@@ -70,6 +70,7 @@ class Timeline:
         self.changes = Changes()
         self.symptoms: dict[tuple[str, int], Symptom] = {}  # By the UID and position of a span of health.
         self.volumes: dict[str, str] = {}  # Their names, by the UID of a member's claim.
+        self.revisions: dict[str, str | None] = {}  # By the UID of a member's Pod.
         self.handed_off: set[str] = set()  # The UIDs of Pods that fleetlog marked and then deleted.
         self._rows: dict[Ref, _Row] = {}
         self._dependants: defaultdict[Ref, dict[Ref, _Row]] = defaultdict(dict)  # Of claims and workloads.
@@ -204,21 +205,20 @@ class Timeline:
         if not member.health.ready and (span := row.open["health", member.name]).position == entry.position:
             self.symptoms[span.uid, entry.position] = self._symptom(member.pod, row, entry)
         if member.pod:
-            row.version = version(member.pod.metadata.resource_version)
+            row.version = max(row.version, version(member.pod.metadata.resource_version))
+            self.revisions[member.pod.metadata.uid] = revision_of(member.pod)
         self.volumes.update((it.claim.metadata.uid, it.volume_name) for it in member.disks if it.claim)
 
     def _symptom(self, pod: Pod | None, row: _Row, entry: Entry) -> Symptom:
         feeds, history, listed = self.state.feeds, row.history, found_by_a_list(entry)
         workload = self.state.cluster.get(StatefulSet, history.namespace, history.workload)
-        outdated = False
-        if pod and workload and workload.spec.update_strategy.type == "RollingUpdate":
-            revisions = {revision_of(pod), workload.status.update_revision} - {None, ""}
-            outdated = len(revisions) > 1 or bool(feeds["StatefulSet"].broken_by)
+        outdated = bool(pod and workload and may_be_outdated(pod, workload, feeds["StatefulSet"]))
         latest = self.state.cluster.latest(Ref(POD, history.namespace, history.name))[0]
         return replace(
             symptom_of(pod) if pod else Symptom(),
             outdated=outdated,
             listed=listed,
+            version=version_of(entry),
             rewound=0 < latest < row.version,
             delayed=listed or bool(feeds[POD].broken_by),
         )

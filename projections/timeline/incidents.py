@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from fleetlog.eventlog.objects import Ref
 from fleetlog.projections.timeline.changes import Changes, Trigger
-from fleetlog.projections.timeline.chart import Chart
+from fleetlog.projections.timeline.chart import Chart, MemberHistory
 from fleetlog.projections.timeline.fold import Timeline
 from fleetlog.projections.timeline.outages import Outage, outages
 from fleetlog.projections.timeline.past import Rereadable, answer
@@ -34,7 +34,8 @@ class Incident(Struct):
 
 def incidents(chart: Chart, timeline: Timeline, source: Rereadable, *, is_dump: bool) -> list[Incident]:
     """Those that reach into the chart's window, oldest first."""
-    found = outages(chart)
+    members = {(it.namespace, it.name): it for it in chart.members}
+    found = [it for it in outages(chart) if not _is_an_echo(it, members[it.namespace, it.member], timeline)]
     answer(source, [*diagnoses(found, chart), *([] if is_dump else trigger_searches(found, timeline))])
     workloads = dict.fromkeys(Ref(it.kind, it.namespace, it.workload) for it in chart.members)
     planned = [it for workload in workloads for it in _planned(workload, timeline.changes)]
@@ -68,6 +69,12 @@ def outages_in(found: list[Incident]) -> list[Outage]:
     return sorted(
         (outage for incident in found for outage in incident.outages), key=lambda it: (it.start, it.position)
     )
+
+
+def _is_an_echo(outage: Outage, member: MemberHistory, timeline: Timeline) -> bool:
+    """After a stale list the log goes over old ground again, which is no new outage."""
+    symptoms = (timeline.symptoms.get((it.uid, it.position)) for it in outage.spans(member))
+    return outage.end is not None and all(it and it.rewound for it in symptoms)
 
 
 def _planned(workload: Ref, changes: Changes) -> list[Incident]:

@@ -2,9 +2,11 @@
 
 from msgspec import Struct
 
-from fleetlog.eventlog.objects import Pod
+from fleetlog.eventlog.objects import Pod, StatefulSet
 from fleetlog.eventlog.objects.meta import condition
 from fleetlog.eventlog.objects.pod import ContainerStatus
+from fleetlog.projections.diagnosis.owners import revision_of
+from fleetlog.projections.feeds import Freshness
 from fleetlog.projections.members.image_reasons import IMAGE_REASONS
 
 _CANNOT_START = ("CreateContainerConfigError", "CreateContainerError", "RunContainerError")
@@ -17,7 +19,8 @@ class Symptom(Struct, frozen=True, gc=False):
     words: str = ""  # They follow the member's name.
     outdated: bool = False  # A rollout was due to replace it, or it cannot be told.
     listed: bool = False  # A list showed it, and what led up to it went unseen.
-    rewound: bool = False  # That list was older than what the log had already seen.
+    rewound: bool = False  # It is older than what the log had already seen, as after a stale list.
+    version: int = 0  # Of its record.
     delayed: bool = False  # It was logged later than it happened.
 
 
@@ -39,6 +42,16 @@ def symptom_of(pod: Pod) -> Symptom:
     if ready and ready.reason == "ContainersNotReady" and running:
         return Symptom(disruption, "readiness", "began to fail its readiness probe")
     return Symptom(disruption)
+
+
+def may_be_outdated(pod: Pod, workload: StatefulSet, feed: Freshness) -> bool:
+    status = workload.status
+    if workload.spec.update_strategy.type != "RollingUpdate":
+        return False
+    if feed.broken_by or not status.update_revision:
+        return True
+    # A fleet's Pods may be logged without their revisions.
+    return (revision_of(pod) or status.current_revision) not in ("", status.update_revision)
 
 
 def _failure(container: ContainerStatus) -> tuple[str, str] | None:

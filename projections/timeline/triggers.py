@@ -6,7 +6,9 @@ from datetime import timedelta
 from itertools import takewhile
 
 from fleetlog.eventlog.objects import Node, Pod, Ref, ResourceQuota, StatefulSet
+from fleetlog.eventlog.objects.node import Taint
 from fleetlog.projections.scheduling.amounts import amount
+from fleetlog.projections.scheduling.filters.nodes import LEAVING
 from fleetlog.projections.timeline.changes import OURSELVES, SLACK, ClusterChange, Trigger, new_taints
 from fleetlog.projections.timeline.chart import MemberHistory, Span, overlaps
 from fleetlog.projections.timeline.edits import HIDDEN_EDIT
@@ -62,7 +64,7 @@ class _Case:
         outage = self._outage
         if self._member.down_since and self._first is self._member.track("health")[0]:
             return  # It began before the file did.
-        if self._symptom(self._first).rewound:
+        if any(self._symptom(it).rewound for it in self._spans[: 1 + self._unseen]):
             return
         change = self._lost_volume() or self._lost_node() or self._arrival()
         deletion = self._deletion() if self._went else None
@@ -103,11 +105,8 @@ class _Case:
         born = self._born(self._member, refusal.uid)
         edits = [it for it in self._changes.of(self._workload, "template") if it.trigger.position < born]
         known = (it for it in self._changes.of_nodes() if it.trigger.position <= past.state.position)
-        return (
-            yield from turning_point(
-                pod, past, edits, [it for it in known if it.trigger.subject == self._node]
-            )
-        )
+        of_its_node = [it for it in known if it.trigger.subject == self._node]
+        return (yield from turning_point(pod, past, edits, of_its_node))
 
     def _first_refusal(self) -> Span | None:
         """The first that lasted, if the outage began with the need for a new Pod, and none had a node yet."""
@@ -154,18 +153,27 @@ class _Case:
     def _latest(self, subject: Ref, *kinds: str) -> ClusterChange | None:
         """Before the outage, or failing that, logged in the moment after its start."""
         changes = self._changes.of(subject, *kinds)
-        before = [it for it in changes if it.trigger.position <= self._first.position]
+        before = list(filter(self._came_before, changes))
         just_after = list(filter(self._is_at_its_start, changes[len(before) :]))
         return next(iter((*just_after[:1], *before[-1:])), None)
 
     def _in_force(self, subject: Ref, end: str, *kinds: str) -> ClusterChange | None:
         """One that no `end` had followed when the outage began, or that was logged in that moment."""
         changes = self._changes.of(subject, end, *kinds)
-        before = [it for it in changes if it.trigger.position <= self._first.position]
+        before = list(filter(self._came_before, changes))
         near = [it for it in changes if self._is_at_its_start(it)]
         return next((it for it in (*before[-1:], *near) if it.kind != end), None)
 
+    def _came_before(self, change: ClusterChange) -> bool:
+        return change.trigger.position <= self._first.position and not self._was_written_later(change)
+
+    def _was_written_later(self, change: ClusterChange) -> bool:
+        """Whatever the order in the log, as one watch may lag far behind another."""
+        return change.version > self._symptom(self._first).version > 0
+
     def _is_at_its_start(self, change: ClusterChange) -> bool:
+        if self._symptom(self._first).delayed and self._was_written_later(change):
+            return False  # While watches catch up, minutes are logged in one moment.
         return any(abs(it - self._first.start) <= SLACK for it in (change.trigger.at, change.logged))
 
     def _lost_volume(self) -> ClusterChange | None:
@@ -178,14 +186,16 @@ class _Case:
             change = self._latest(volume, "volume-lost")
             if workload and not (change and change.trigger.position < workload.trigger.position):
                 continue  # Its volumes go after it.
-            if change:
+            claim = Ref(CLAIM, self._pod.namespace, disk.subject)
+            deletions = (it.trigger.position for it in self._changes.of(claim, "claim-deleted"))
+            if change and not any(disk.position < it < change.trigger.position for it in deletions):
                 # The claim is marked Lost a little later, and is Bound again if the volume is put back.
                 lost = (it for it in disks if it.uid == disk.uid and it.state == "lost")
                 until = self._outage.end or self._timeline.state.at or start
                 seen_going = self._is_at_its_start(change) and not change.trigger.late
                 if seen_going or disk.state == "lost" or any(overlaps(it, start, until) for it in lost):
                     return change
-            for change in self._changes.of(Ref(CLAIM, self._pod.namespace, disk.subject), "volume-lost"):
+            for change in self._changes.of(claim, "volume-lost"):
                 if disk.position == change.trigger.position or start <= change.logged <= start + _RESYNC:
                     return change  # Volumes are not in view, and only the claim tells.
         return None
@@ -228,10 +238,13 @@ class _Case:
             return next(
                 (it for it in reversed([*taints]) if it.trigger.at <= self._first.start + SLACK), None
             )
+        if disruption == "EvictionByEvictionAPI":
+            # An autoscaler drains a node behind a taint of its own, and need not cordon it.
+            taint = self._in_force(node, "untaint", "taint")
+            leaving = taint if taint and any(it.key in LEAVING for it in _taints(taint)) else None
+            return leaving or self._in_force(node, "uncordon", "cordon")
         if disruption:
-            return (
-                self._in_force(node, "uncordon", "cordon") if disruption == "EvictionByEvictionAPI" else None
-            )
+            return None
         if self._request():
             return None
         if self._unseen:  # A claim may have gone meanwhile because of the outage, when it was healed.
@@ -292,9 +305,14 @@ class _Case:
             for it in self._changes.of(self._workload, "template")
             if born < it.trigger.position
             and (
-                it.trigger.position <= self._first.position or it.trigger.at <= self._first.start + SLACK / 5
+                self._came_before(it)
+                or abs(it.trigger.at - self._first.start) <= SLACK / 5
+                or self._was_logged_late(it)
             )
         ]
+
+    def _was_logged_late(self, change: ClusterChange) -> bool:
+        return change.trigger.position > self._first.position and change.trigger.at <= self._first.start
 
     def _rollout(self) -> ClusterChange | None:
         """The template has changed since the Pod was made, and it was this member's turn."""
@@ -310,8 +328,8 @@ class _Case:
         assert isinstance(old, StatefulSet) and isinstance(new, StatefulSet)
         alike = (old.whole_spec, old.spec.template) == (new.whole_spec, new.spec.template)
         taken_back = alike and (new.whole_spec or all(it.edits != (HIDDEN_EDIT,) for it in edits))
-        since = range(edits[-1].trigger.position, self._first.position)
-        through = any(it.trigger.position in since for it in self._changes.of(self._workload, "settled"))
+        settled = filter(self._came_before, self._changes.of(self._workload, "settled"))
+        through = any(it.trigger.position >= edits[-1].trigger.position for it in settled)
         strategy, names = new.spec.update_strategy, new.member_names
         if taken_back or through or strategy.type != "RollingUpdate" or self._pod.name not in names:
             return None
@@ -363,13 +381,13 @@ class _Case:
     def _has_an_unseen_cause(self, symptom: Symptom) -> bool:
         """A lost disk, a deleted claim or a rollout whose own record is not among those that were read."""
         states = {it.state for it in self._disks_at_its_start()}
-        if self._went and not symptom.disruption:
-            return (
-                "deleting" in states
-                or "lost" in states
-                or (symptom.outdated and not self._edits_since_its_birth())
-            )
-        return "lost" in states
+        if not self._went or symptom.disruption:
+            return "lost" in states
+        later = (it.uid for it in self._member.track("health") if it.position >= self._first.position)
+        successor = next((uid for uid in later if uid not in ("", self._old_uid)), "")
+        revisions = {self._timeline.revisions.get(uid) for uid in (self._old_uid, successor)} - {None}
+        rolled = (symptom.outdated or len(revisions) > 1) and not self._edits_since_its_birth()
+        return rolled or bool(states & {"deleting", "lost"})
 
     def _failed_restart(self) -> Symptom | None:
         """A missing image or Secret shows only when the container is next started."""
@@ -382,7 +400,10 @@ class _Case:
         return next((span.position for span in member.spans if span.uid == uid), 0)
 
 
-def _evicts(change: ClusterChange) -> bool:
+def _taints(change: ClusterChange) -> list[Taint]:
     old, new = change.before, change.after
-    taints = new_taints(old, new) if isinstance(old, Node) and isinstance(new, Node) else ()
-    return any(taint.effect == "NoExecute" for taint in taints)
+    return new_taints(old, new) if isinstance(old, Node) and isinstance(new, Node) else []
+
+
+def _evicts(change: ClusterChange) -> bool:
+    return any(taint.effect == "NoExecute" for taint in _taints(change))

@@ -407,7 +407,7 @@ def test_a_list_that_goes_back_in_time_blames_nothing(tmp_path):
 def test_a_statefulset_that_was_deleted_without_its_pods_is_not_blamed(tmp_path):
     def orphan():
         metadata = {"deletionTimestamp": minute(1), "finalizers": ["orphan"]}
-        return [watched("StatefulSet", "db", None, metadata), *restart()]
+        return [watched("StatefulSet", "db", None, metadata, status={"updateRevision": "r1"}), *restart()]
 
     assert triggers(history(tmp_path, orphan)) == ["someone deleted Pod db-0"]
 
@@ -421,3 +421,37 @@ def test_a_fleets_edit_is_named_even_if_it_is_logged_after_its_statefulsets(tmp_
 
     file = history(tmp_path, edit, also=[fleet(1, "db:1")])
     assert triggers(file) == ["flux changed the image of fleet db from db:1 to db:2"]
+
+
+@pytest.mark.parametrize(
+    ("key", "told"),
+    [
+        ("karpenter.sh/disrupted", "ops tainted node n1 with karpenter.sh/disrupted:NoSchedule"),
+        ("gpu", "db-0 was evicted through the Eviction API"),
+    ],
+)
+def test_an_eviction_is_put_down_only_to_the_taint_of_an_autoscalers_drain(tmp_path, key, told):
+    def drain():
+        taint = node(by="ops", taints=[{"key": key, "effect": "NoSchedule"}])
+        return [taint, *restart("EvictionByEvictionAPI", on="n2")]
+
+    assert triggers(history(tmp_path, drain)) == [told]
+
+
+def test_a_later_change_is_not_blamed_for_being_logged_in_the_same_catching_up(tmp_path):
+    def catch_up():
+        return [Interrupted("Pod", "unreachable"), member(ready=False), node(ready="Unknown")]
+
+    assert triggers(history(tmp_path, catch_up)) == [None]
+
+
+def test_an_old_outage_that_a_stale_list_shows_again_is_not_a_new_one(tmp_path):
+    old = Observed(member(ready=False).object, "list")
+    assert triggers(history(tmp_path, lambda: [RUN[0], old, *RUN[1:]], lambda: [member()])) == []
+
+
+def test_an_edit_is_not_taken_to_be_over_because_the_watch_of_pods_lagged(tmp_path):
+    start = [*RUN, node(), workload(), member()]
+    edit, deletion, rollback = workload(2, "helm", "r2", image="db:2"), restart(), workload(3, "flux")
+    file = recorded(tmp_path, start, [edit], [rollback], deletion, [Tick()])
+    assert triggers(file) == ["helm changed the image of StatefulSet db from db:1 to db:2"]

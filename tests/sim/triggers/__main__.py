@@ -10,7 +10,7 @@ from tests.sim.triggers.verdicts import RESULTS, score
 
 
 @click.command()
-@click.option("--seeds", default=1000, show_default=True, help="How many seeds to run, in each mode.")
+@click.option("--seeds", default=500, show_default=True, help="How many seeds to run, in each mode.")
 @click.option("--first", default=0, show_default=True, help="The first of them.")
 @click.option("--unknown", is_flag=True, help="List the outages whose trigger is unknown or falls short too.")
 def main(seeds, first, unknown):

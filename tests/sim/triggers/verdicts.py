@@ -9,6 +9,9 @@ from datetime import datetime, timedelta
 from itertools import takewhile
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from fleetlog.eventlog.objects import Ref
 from fleetlog.eventlog.records import Deleted, Observed
 from tests.sim.statefulsets import condition, ready
 from tests.sim.store import deleting
@@ -67,7 +70,7 @@ def judged(outage, entries, injected, truth):
     elif trigger.kind in _FIRST_ACTS and any(map(real.was_felled_by, injected)):
         # A fault that ends before a new Pod or container meets it has done nothing else.
         result = "short" if real.refused or real.failed_to_start else "right"
-    elif trigger.kind == "pod-placed" and real.was_crowded_out_by(trigger.subject):
+    elif real.had_the_step(trigger, injected):
         result = "short"
     return Verdict(result, trigger.kind, f"{told}: at {trigger.at:%T} {trigger.summary}")
 
@@ -96,11 +99,25 @@ class _TrueOutage:
     def was_felled_by(self, fault):
         return self._fall.version in fault.writes
 
-    def was_crowded_out_by(self, pod):
-        """Another member truly moved, for whatever fault, and the spread then left it no node."""
-        nodes = {it.object["spec"].get("nodeName") for it in self._truth.past(_key(pod)) if it.object}
-        refusals = (condition(it, "PodScheduled").get("message", "") for it in self._pods)
-        return len(nodes - {None}) > 1 and any("spread" in it or "anti-affinity" in it for it in refusals)
+    def had_the_step(self, trigger, injected):
+        """Whether it is something that a fault truly led to, and that led to this outage in turn."""
+        match trigger.kind:
+            case "pod-placed":  # Another member moved, and took its place.
+                past = (it.object for it in self._truth.past(_key(trigger.subject)) if it.object)
+                moved = len({it["spec"].get("nodeName") for it in past} - {None}) > 1
+                refusals = (condition(it, "PodScheduled").get("message", "") for it in self._pods)
+                return moved and any("spread" in it or "anti-affinity" in it for it in refusals)
+            case "eviction":
+                return any(condition(it, "DisruptionTarget") for it in self._pods)
+            case "claim-deleted":  # By a command.
+                command = replace(trigger, kind="command")
+                return self._is_its_disk(trigger.subject) and any(
+                    self.is_named(command, it) for it in injected
+                )
+            case "template" if trigger.subject.kind == "StatefulSet":  # It carried out the fleet's edit.
+                edit = replace(trigger, subject=Ref("CelldFleet", *_key(trigger.subject)[1:]))
+                return any(self.is_named(edit, it) for it in injected)
+        return False
 
     def is_named(self, trigger, fault):
         if fault.name not in _NAMES.get(trigger.kind, ()) or (self._end and fault.began > self._end):
