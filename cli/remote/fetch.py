@@ -124,12 +124,11 @@ class Release:
                 raise OverLimit(f"What {replica.pod} sent", f"it is larger than {TOTAL_BYTES // 2**30} GiB")
             try:
                 output.write(data)
-                output.flush()
             except OSError as error:
                 advice = "Make room in TMPDIR, or ask for less with --since."
                 raise NotWritten(f"Cannot write {file}: {error.strerror}.", advice) from error
 
-        with file.open("wb") as output:
+        with file.open("wb", buffering=0) as output:
             return self.api.execute(replica.namespace, replica.pod, CONTAINER, command, write)
 
     def _nothing(self, window: Window) -> FleetlogError:

@@ -9,6 +9,8 @@ import sys
 from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
+from datetime import UTC, datetime
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import IO, Literal
@@ -18,7 +20,7 @@ import msgspec
 from fleetlog.eventlog.files.errors import Damaged, ForeignFile, NewerFormat, OverLimit
 from fleetlog.eventlog.files.reader import Reader
 from fleetlog.eventlog.files.streams import BAD_GZIP, NotWritten, new_file, saved_text, unpacked_limit, utf8
-from fleetlog.eventlog.records import FORMAT_VERSION, Entry
+from fleetlog.eventlog.records import FORMAT_VERSION, Checkpoint, Entry
 
 HEADER_BYTES = 64 * 2**10
 LINE_BYTES = 256 * 2**20  # A checkpoint is one line.
@@ -45,6 +47,11 @@ class _Header(_Version, frozen=True):
 
 class _End(msgspec.Struct, frozen=True):
     last: bool = False
+
+
+class _Outline(msgspec.Struct):
+    last: Entry | None = None
+    checkpoints: dict[int, datetime] = {}  # By position, the latest time up to it. A clock may step back.
 
 
 _decode = msgspec.json.Decoder(Entry).decode
@@ -82,6 +89,24 @@ class RecordingReader(Reader):
                     yield entry
         if self._marks_its_end and not self._is_last(*latest):
             self.cut = f"after line {latest[0]}"
+
+    def last_entry(self) -> Entry:
+        assert self._outline.last
+        return self._outline.last
+
+    def checkpoint_position(self, until: datetime | None) -> int | None:
+        checkpoints = self._outline.checkpoints.items()
+        return max((it for it, reached in checkpoints if until is None or reached <= until), default=None)
+
+    @cached_property
+    def _outline(self) -> _Outline:
+        """It is asked for many times, and each look would be another pass."""
+        found, reached = _Outline(), datetime.min.replace(tzinfo=UTC)
+        for entry in self.entries():
+            found.last, reached = entry, max(reached, entry.at)
+            if isinstance(entry.record, Checkpoint):
+                found.checkpoints[entry.position] = reached
+        return found
 
     def _is_last(self, number: int, line: bytes) -> bool:
         try:

@@ -117,7 +117,7 @@ def _in_turn(logs: Sequence[ReplicaLog]) -> Iterator[tuple[Spell, datetime | Non
     ahead = {log.name: list(log.spells) for log in logs}
     spells = [spell for log in logs for spell in log.spells]
     latest = [log.spells[-1] for log in logs if log.spells]
-    now, end = min(it.start for it in spells), max(it.end for it in spells)
+    now, end = min(it.start for it in spells) - timedelta.resolution, max(it.end for it in spells)
 
     def next_term() -> Spell | None:
         terms = (next((it for it in own if it.leading), None) for own in ahead.values())

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from tests.lab import chart, plain
+from tests.lab.api import NAMESPACE
 from tests.lab.baseline import OPERATOR_NAMESPACE, STORAGE_CLASS
 from tests.lab.checks import assert_kept
 from tests.lab.controller import LEASE, fleetlog
@@ -140,9 +141,9 @@ def test_after_a_failover_the_report_on_the_cluster_tells_the_whole_incident(rel
     assert "argocd-controller changed the topologySpreadConstraints of StatefulSet kafka" in page
     assert f"deleted claim {claim}" in page
     assert volume in page.partition("Kept disks")[2]
-    print(release.fleetlog("timeline", "cluster:", plain.NAME, "--since=-1h"))
+    assert f"deleted claim {claim}" in release.fleetlog("timeline", "cluster:", plain.NAME, "--since=-1h")
 
-    why = release.fleetlog("why", plain.VICTIM, f"--at={stranded.isoformat()}")
+    why = release.fleetlog("why", plain.VICTIM, "-n", NAMESPACE, f"--at={stranded.isoformat()}")
     assert "argocd-controller" in why
     replicas = json.loads(release.fleetlog("replay", "cluster:", "-o", "json"))["replicas"]
     assert {pod for pod, it in replicas.items() if it["identical"] and it["decisions"]} == set(REPLICAS)

@@ -7,16 +7,28 @@ from operator import attrgetter, itemgetter
 import pytest
 
 from fleetlog.eventlog.files.recording import write_recording
-from fleetlog.eventlog.records import Checkpoint, Decided, Observed
+from fleetlog.eventlog.files.sources import open_source
+from fleetlog.eventlog.records import (
+    Acted,
+    Checkpoint,
+    Confirmed,
+    Decided,
+    Leadership,
+    Observed,
+    Sampled,
+    Tick,
+)
 from fleetlog.projections.lookup import state_after, trace_decisions
 from fleetlog.reconciler.replay.driver import replay
 from fleetlog.reconciler.replay.joining import joined
 from fleetlog.reconciler.replay.spells import ReplicaLog, stretches
 from fleetlog.reconciler.replay.window import window
+from fleetlog.reconciler.subjects.celld.masking.older_runs import mask_older_runs
 from tests.sim.plan import Fault
 from tests.sim.process import MemoryLog
 from tests.sim.simulation import START
 from tests.support.cli import as_json, fleetlog
+from tests.support.released import RELEASED
 from tests.support.replicas import CORRUPT_DISK, simulated
 
 MIDWAY = {"at": 60, "seconds": 200, "when": "after commit pod"}
@@ -26,6 +38,7 @@ FAILOVERS = {
     "partition": [Fault("partition", **MIDWAY)],
     "there and back": [Fault("restart", at=59, seconds=20), Fault("crash", **MIDWAY)],
 }
+OF_A_LEADER = Leadership | Tick | Decided | Acted | Confirmed | Sampled
 record_of = attrgetter("record")
 
 
@@ -72,6 +85,11 @@ def health(file):
     return {
         it["name"]: [(s["uid"], s["state"]) for s in it["spans"] if s["track"] == "health"] for it in members
     }
+
+
+def pod_versions(entries):
+    found = (it.record.object for it in entries if isinstance(it.record, Observed))
+    return sorted(it.metadata.resource_version for it in found if it.ref.kind == "Pod")
 
 
 def assert_no_object_goes_back(entries):
@@ -150,3 +168,26 @@ def test_a_time_that_no_log_has_is_a_gap_after_which_the_state_is_the_new_logs(t
 def test_without_a_failover_it_is_the_leaders_log():
     own = simulated(CORRUPT_DISK, skew_seconds=-5)
     assert join(own) == own[0]
+
+
+def test_recorders_cover_for_each_other():
+    """Neither leads, and the first is down for a while."""
+    own = simulated(CORRUPT_DISK, Fault("crash", at=100, seconds=900))
+    seen = [[it for it in entries if not isinstance(it.record, OF_A_LEADER)] for entries in own]
+    history = join([seen[0], list(window(seen[1], since=START + timedelta(seconds=40)))])
+    assert changes_of_log(history)
+    assert_no_object_goes_back(history)
+    assert pod_versions(history) == pod_versions(seen[1])
+    just_started = [it for it in seen[0] if it.at == START]
+    assert join([just_started, []]) == just_started
+
+
+def test_an_upgrade_joins_a_log_of_the_first_release_to_one_of_this(tmp_path):
+    with open_source(RELEASED / "1/stranded-disk.jsonl.gz") as source:
+        old = list(mask_older_runs(source).entries())
+    new = simulated(CORRUPT_DISK, skew_seconds=-5)[0]
+    first, second = sorted([old, new], key=lambda entries: entries[0].at)
+    whole = as_json("replay", saved(tmp_path, join([first, second])))
+    parts = [as_json("replay", saved(tmp_path, entries)) for entries in (first, second)]
+    assert whole["other_rules_versions"] == [1]
+    assert whole["actions"] == [action for part in parts for action in part["actions"]]
