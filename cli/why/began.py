@@ -1,14 +1,12 @@
 """What began a member's outage, where a log can tell."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime, timedelta
-from itertools import takewhile
 
 from fleetlog.cli.moment import Moment
 from fleetlog.cli.timeline.story import trigger_sentence
 from fleetlog.eventlog.files.sources import Source
-from fleetlog.eventlog.objects import Event, Pod
-from fleetlog.eventlog.records import Entry, Observed
+from fleetlog.eventlog.objects import Pod
 from fleetlog.projections.diagnosis.result import Diagnosis
 from fleetlog.projections.members.owned import workload_of
 from fleetlog.projections.timeline.changes import Trigger
@@ -44,9 +42,9 @@ def triggers_of(diagnoses: Sequence[Diagnosis], source: Source, moment: Moment) 
 
 def _round(start: datetime, end: datetime, pods: Collection[str], source: Source) -> Triggers:
     triggers: Triggers = {}
+    workloads = {pod.partition("/")[2].rpartition("-")[0] for pod in pods}
     for first in dict.fromkeys(source.checkpoint_before(start - it) for it in _LOOKS_BACK):
-        entries = takewhile(lambda entry: entry.at <= end, source.entries(first - 1))
-        timeline = Timeline(filter(_bearing_on(pods), entries))
+        timeline = Timeline(source.entries_mentioning(workloads, first - 1, end))
         down = {f"{it.namespace}/{it.member}": it for it in outages(timeline.chart(end, end)) if not it.end}
         found = {pod: down[pod] for pod in pods if pod in down and not triggers.get(pod)}
         answer(source, trigger_searches([*found.values()], timeline))
@@ -54,19 +52,6 @@ def _round(start: datetime, end: datetime, pods: Collection[str], source: Source
         if all(map(triggers.get, pods)):
             break
     return triggers
-
-
-def _bearing_on(pods: Collection[str]) -> Callable[[Entry], bool]:
-    """Most records are of other workloads' Pods and Events, which a member's history does without."""
-    stems = tuple({pod.partition("/")[2].rpartition("-")[0] for pod in pods})
-
-    def bears(entry: Entry) -> bool:
-        match entry.record:
-            case Observed(object=Pod(ref=about) | Event(involved_object=about)):
-                return any(stem in about.name for stem in stems)
-        return True
-
-    return bears
 
 
 def sentences(pods: Iterable[str], triggers: Triggers, now: datetime) -> list[str]:

@@ -34,6 +34,7 @@ from fleetlog.projections.timeline.chart import Chart, Gap, MemberHistory, Span,
 from fleetlog.projections.timeline.marks import CLAIM, POD, Marks, note_lapses
 from fleetlog.projections.timeline.symptoms import Symptom, may_be_outdated, symptom_of
 
+_ORDINAL = re.compile("[0-9]{1,10}")
 _FEED_RECORDS = (records.Started, records.Interrupted, records.Alive, Listed, Checkpoint)
 
 
@@ -152,7 +153,7 @@ class Timeline:
                 self._marks.event(known.object, known.position, known.object.last_seen or known.at)
             elif isinstance(known.object, Pod):
                 self._changed(known.object.ref, entry)
-        for row in self._enrol_absent():
+        for row in (*self._enrol_absent(), *self._enrol_uncreated()):
             self._read(row, entry)
 
     def _changed(self, ref: Ref, entry: Entry) -> None:
@@ -186,6 +187,22 @@ class Timeline:
             for workload, pod in (models.items() if self.state.feeds[POD].listed else ())
             for name, claims in absent_siblings(pod, cluster).items()
         ]
+
+    def _enrol_uncreated(self) -> list[_Row]:
+        """A StatefulSet's members that have a claim but no Pod, as when a quota refuses it."""
+        cluster, found = self.state.cluster, []
+        ordinals = defaultdict(list)  # By namespace, and a claim's name without its ordinal.
+        for claim in cluster.refs(CLAIM):
+            stem, _, ordinal = claim.name.rpartition("-")
+            ordinals[claim.namespace, stem].append(ordinal)
+        for workload in cluster.all(StatefulSet):
+            namespace, name = workload.metadata.namespace, workload.metadata.name
+            stems = [f"{it.metadata.name}-{name}" for it in workload.spec.volume_claim_templates]
+            for ordinal in (it for stem in stems for it in ordinals[namespace, stem]):
+                pod = Ref(POD, namespace, f"{name}-{ordinal}")
+                if pod not in self._rows and _has_ordinal(workload, ordinal):
+                    found.append(self._enrol(pod, workload.ref, (f"{stem}-{ordinal}" for stem in stems)))
+        return found
 
     def _read(self, row: _Row, entry: Entry) -> None:
         state, history = self.state, row.history
@@ -233,8 +250,13 @@ class Timeline:
         workload = self.state.cluster.get(StatefulSet, history.namespace, history.workload)
         if workload is None:
             return not self.state.feeds["StatefulSet"].listed
-        ordinal, first = history.name.rpartition("-")[2], workload.spec.ordinals.start
-        return not re.fullmatch("[0-9]{1,10}", ordinal) or 0 <= int(ordinal) - first < workload.spec.replicas
+        ordinal = history.name.rpartition("-")[2]
+        return not _ORDINAL.fullmatch(ordinal) or _has_ordinal(workload, ordinal)
+
+
+def _has_ordinal(workload: StatefulSet, ordinal: str) -> bool:
+    spec = workload.spec
+    return bool(_ORDINAL.fullmatch(ordinal)) and 0 <= int(ordinal) - spec.ordinals.start < spec.replicas
 
 
 def member_now(state: State, history: MemberHistory, claims: Iterable[str], now: datetime) -> Member:

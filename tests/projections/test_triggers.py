@@ -17,8 +17,9 @@ from fleetlog.projections.lookup import state_after
 from fleetlog.projections.state import State
 from fleetlog.projections.timeline.fold import Timeline
 from fleetlog.projections.timeline.incidents import incidents
+from fleetlog.projections.timeline.outages import outages
 from tests.support.cli import as_json, fleetlog, report
-from tests.support.histories import CLAIM, RUN, claim, gone, minute, recorded
+from tests.support.histories import CLAIM, RUN, by_minute, claim, gone, minute, recorded
 
 OWNER = [{"kind": "StatefulSet", "name": "db", "uid": "db", "controller": True}]
 REFUSED = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "0/2 nodes"}
@@ -455,3 +456,11 @@ def test_an_edit_is_not_taken_to_be_over_because_the_watch_of_pods_lagged(tmp_pa
     edit, deletion, rollback = workload(2, "helm", "r2", image="db:2"), restart(), workload(3, "flux")
     file = recorded(tmp_path, start, [edit], [rollback], deletion, [Tick()])
     assert triggers(file) == ["helm changed the image of StatefulSet db from db:1 to db:2"]
+
+
+def test_a_member_that_has_no_pod_at_the_opening_checkpoint_is_down():
+    spec = {"replicas": 1, "volumeClaimTemplates": [{"metadata": {"name": "data"}}]}
+    records = [*RUN, watched("StatefulSet", "db", spec=spec), claim(), claim("scaled-in", "data-db-1")]
+    opening = Entry(99, minute(5), state_after(by_minute(records)).checkpoint())
+    [outage] = outages(Timeline([opening]).chart(minute(5), minute(6)))
+    assert (outage.member, outage.position, outage.end) == ("db-0", 99, None)
