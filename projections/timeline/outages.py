@@ -26,6 +26,7 @@ _REMEDIES = (
     *("MemberRestored", "DiskKept", "KeptDiskReleased", "KeptDiskNotDeleted"),
 )
 _LEAD = timedelta(seconds=5)  # A cause may be logged just before its effect.
+_PASSING = timedelta(seconds=5)
 _LONGEST_QUIET_START = timedelta(minutes=2)
 
 
@@ -137,6 +138,11 @@ def _why(spans: list[Span], marks: list[Mark], start: datetime, until: datetime)
 
     if lost := next((span for span in spans if span.state == "lost"), None):
         return f"its disk was lost: {lost.detail}", lost
+    refusals = [span for span in spans if span.state == "unschedulable"]
+    if refusals and all(it.end for it in refusals) and sum(map(lasted, refusals), timedelta()) < _PASSING:
+        # The scheduler often refuses a new Pod for a moment, as when it has yet to see its claim.
+        spans = [span for span in spans if span.state != "unschedulable"]
+        marks = [mark for mark in marks if mark.reason != "FailedScheduling"]
     troubles = (
         span
         for span in spans

@@ -464,3 +464,7 @@ def test_a_member_that_has_no_pod_at_the_opening_checkpoint_is_down():
     opening = Entry(99, minute(5), state_after(by_minute(records)).checkpoint())
     [outage] = outages(Timeline([opening]).chart(minute(5), minute(6)))
     assert (outage.member, outage.position, outage.end) == ("db-0", 99, None)
+
+
+def test_a_first_start_that_is_refused_for_a_moment_is_no_outage(tmp_path):
+    assert triggers(recorded(tmp_path, [*RUN, workload()], [member(on=""), member()], [Tick()])) == []
