@@ -232,7 +232,7 @@ class Timeline:
         outdated = bool(pod and workload and may_be_outdated(pod, workload, feeds["StatefulSet"]))
         latest = self.state.cluster.latest(Ref(POD, history.namespace, history.name))[0]
         return replace(
-            symptom_of(pod) if pod else Symptom(),
+            symptom_of(pod, listed=listed) if pod else Symptom(),
             outdated=outdated,
             listed=listed,
             version=version_of(entry),

@@ -24,7 +24,7 @@ class Symptom(Struct, frozen=True, gc=False):
     delayed: bool = False  # It was logged later than it happened.
 
 
-def symptom_of(pod: Pod) -> Symptom:
+def symptom_of(pod: Pod, *, listed: bool) -> Symptom:
     status = pod.status
     target = condition(status.conditions, "DisruptionTarget")
     disruption = target.reason if target and target.true else ""
@@ -39,7 +39,9 @@ def symptom_of(pod: Pod) -> Symptom:
     if ready and ready.reason == "ReadinessGatesNotReady":
         return Symptom(disruption, "readiness", "began to fail a readiness gate")
     running = status.container_statuses and all(it.state.running for it in status.container_statuses)
-    if ready and ready.reason == "ContainersNotReady" and running:
+    # After a gap, a container that runs may be just starting again from an end that went unseen.
+    restarting = listed and any(it.last_state.terminated for it in containers)
+    if ready and ready.reason == "ContainersNotReady" and running and not restarting:
         return Symptom(disruption, "readiness", "began to fail its readiness probe")
     return Symptom(disruption)
 

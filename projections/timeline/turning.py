@@ -6,6 +6,7 @@ if the Pod would have had a node without it.
 
 from bisect import bisect_left
 from collections.abc import Generator, Sequence
+from datetime import timedelta
 
 from msgspec.structs import replace
 
@@ -16,7 +17,7 @@ from fleetlog.projections.scheduling.world import World
 from fleetlog.projections.timeline.changes import CORDON_TAINTS, LOSS_TAINTS, ClusterChange, new_taints
 from fleetlog.projections.timeline.past import Past, Stop
 
-_MOST_CHECKPOINTS = 6  # To look back over. Each is only read, and one stretch at most is folded.
+_LOOK_BACK = timedelta(hours=2)  # Its checkpoints are only read, and one stretch at most is folded.
 _OF_SCHEDULING = ("node_selector", "affinity", "topology_spread_constraints", "tolerations", "resources")
 
 
@@ -31,17 +32,14 @@ def turning_point(
     for changes in (edits, of_its_node, [*edits, *past.changes]):
         if found := _latest_needed(pod, world, changes):
             return None if found.kind == "pod-left" else found
-    stretch = past.stretch_before()
-    for _ in range(_MOST_CHECKPOINTS):
-        if stretch is None:
-            break
+    now = past.state.at
+    while now and (stretch := past.stretch_before()) and now - stretch[1].at <= _LOOK_BACK:
         first, last = stretch
         past = yield first
         if first.position == 1 or fits_somewhere(pod, past.world().edited({pod.ref: None})):
             past = yield last
             found = _latest_needed(pod, past.world().edited({pod.ref: None}), past.changes)
             return None if found and found.kind == "pod-left" else found
-        stretch = past.stretch_before()
     return None
 
 

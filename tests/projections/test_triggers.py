@@ -468,3 +468,17 @@ def test_a_member_that_has_no_pod_at_the_opening_checkpoint_is_down():
 
 def test_a_first_start_that_is_refused_for_a_moment_is_no_outage(tmp_path):
     assert triggers(recorded(tmp_path, [*RUN, workload()], [member(on=""), member()], [Tick()])) == []
+
+
+@pytest.mark.parametrize(
+    ("source", "told"), [("watch", "db-0 began to fail its readiness probe"), ("list", None)]
+)
+def test_a_container_that_restarted_unseen_is_not_said_to_have_failed_its_probe(tmp_path, source, told):
+    def unready():
+        container = {"name": "db", "state": {"running": {}}, "lastState": {"terminated": {"exitCode": 137}}}
+        ready = {"type": "Ready", "status": "False", "reason": "ContainersNotReady"}
+        status = {"phase": "Running", "conditions": [ready], "containerStatuses": [container]}
+        pod = watched("Pod", "db-0", None, {"uid": "p1", "ownerReferences": OWNER}, status=status)
+        return [Observed(pod.object, source)]
+
+    assert triggers(history(tmp_path, unready)) == [told]
