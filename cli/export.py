@@ -59,7 +59,7 @@ def export(
         start, end = _bounds(source, since, until)
         after = source.checkpoint_before(start) - 1 if start else 0
         narrow = namespace is not None or fleet is not None
-        selection = select(source.entries(after), namespace, fleet) if narrow else None
+        selection = select(window(source.entries(after), until=end), namespace, fleet) if narrow else None
         note = source.note if note is None else _encodable(note)
         if selection:
             note = f"{note} Only {selection} is whole; other Pods are cut down to their footprint.".strip()

@@ -38,13 +38,12 @@ def show(file: str, position: int, output: str) -> None:
 
 
 def _no_such_position(source: Source, position: int) -> FleetlogError:
-    first = last = 0
-    for entry in source.entries():
-        first, last = first or entry.position, entry.position
+    first = next(source.entries(), None)
     return FleetlogError(
         f"{source.name} has no record at position {position}.",
-        f"Its positions run from {first} to {last}, perhaps with gaps. See `fleetlog timeline`."
-        if last
+        f"Its positions run from {first.position} to {source.last_entry().position}, perhaps with gaps. "
+        "See `fleetlog timeline`."
+        if first
         else "It holds no records yet; check that this is the right file.",
     )
 

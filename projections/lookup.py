@@ -51,19 +51,16 @@ def state_after(entries: Iterable[Entry]) -> State:
 def records_at(read: Read, positions: Collection[int]) -> dict[int, Entry]:
     """Those that the file still holds, as records or inside the checkpoint that begins a replica's log."""
     wanted = set(positions)
-    first = next(read(0), None)
-    if first is None or not wanted:
-        return {}
-    found = {}
-    if min(wanted) < first.position and isinstance(first.record, Checkpoint):
-        found = {entry.position: entry for entry in _kept_by(first) if entry.position in wanted}
-    for start, last in _runs(sorted(wanted)):
-        for entry in read(start - 1):
-            if isinstance(entry.record, Checkpoint) and entry.record.replica and start < entry.position:
+    found: dict[int, Entry] = {}
+    reached = 0
+    for start, last in _runs(sorted(wanted)) if wanted else ():
+        for index, entry in enumerate(read(start - 1) if last > reached else ()):
+            record, reached = entry.record, entry.position
+            if isinstance(record, Checkpoint) and (index == 0 or record.replica) and start < reached:
                 found = {it.position: it for it in _kept_by(entry) if it.position in wanted} | found
-            if entry.position in wanted:
-                found.setdefault(entry.position, entry)
-            if entry.position >= last:
+            if reached in wanted:
+                found.setdefault(reached, entry)
+            if reached >= last:
                 break
     return found
 

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from msgspec.structs import replace
+
 from fleetlog.eventlog.errors import FleetlogError
 from fleetlog.eventlog.files.errors import LogUnwritable, NotALog
 from fleetlog.eventlog.files.log_files import lock_file, sidecars
@@ -34,7 +36,9 @@ def appending(name: str, retention: Retention | None = None) -> Iterator[LogWrit
         return
     partial = Path(f"{name}.partial")
     note, entries = _existing(path)
-    with LogWriter(partial, None if entries else retention, sets_aside=True) as log:
+    # Packed, it would hold more than a recording may, or than fits in memory when that is continued.
+    unpacked = replace(retention, packs=False) if retention and not entries else None
+    with LogWriter(partial, unpacked, sets_aside=True) as log:
         _catch_up(log, entries, path, partial)
         yield log
         write_recording(path, log.entries(), note, overwrite=True)

@@ -17,7 +17,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import closing
 from datetime import UTC, datetime
 from functools import partial
-from itertools import chain
+from itertools import chain, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -49,11 +49,9 @@ _ROWS = f"""
 """
 # A question about both tables is one statement, so that no record moves between its halves.
 _BOUNDS = f"SELECT ({FIRST_POSITION}), (SELECT max(position) FROM records)"
-_CHECKPOINT = """
-    SELECT ifnull(
-        (SELECT max(position) FROM records WHERE type = 'checkpoint' AND position <= ?1 AND time <= ?2),
-        (SELECT max(first) FROM packs WHERE type = 'checkpoint' AND first <= ?1 AND time <= ?2)
-    )
+_CHECKPOINTS = """
+    SELECT first, time FROM packs WHERE type = 'checkpoint' AND first <= ?1
+    UNION ALL SELECT position, time FROM records WHERE type = 'checkpoint' AND position <= ?1 ORDER BY 1
 """
 _DISK_DELETIONS = f"""
     SELECT position FROM records WHERE {DELETES_A_DISK} AND position > ?1 AND position <= ?2
@@ -125,8 +123,10 @@ class LogReader(Reader):
         return self._entry_at(self.last_position)
 
     def checkpoint_position(self, until: datetime | None) -> int | None:
-        [(position,)] = self._select(_CHECKPOINT, self.last_position, stored_time(until or _END_OF_TIME))
-        return None if position is None else int(position)
+        """Not one that lies beyond a later time, as after the clock has stepped back."""
+        end = stored_time(until or _END_OF_TIME)
+        in_time = takewhile(lambda it: str(it[1]) <= end, self._select(_CHECKPOINTS, self.last_position))
+        return max((position for position, _ in in_time), default=None)
 
     def last_checkpoint(self) -> Entry | None:
         position = self.checkpoint_position(None)

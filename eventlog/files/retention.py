@@ -19,6 +19,11 @@ MIN_AGE = timedelta(minutes=1)
 _STRETCHES = 16
 _MAX_STEP_BYTES = 4 * 2**20
 
+# Such a run stored secrets, which packing would keep many times as long. Its start or checkpoint names it.
+_BEGINS_UNMASKED = """
+    SELECT type IN ('started', 'checkpoint') AND instr(body, '"rules_version":1,') FROM records
+    WHERE NOT EXISTS (SELECT 1 FROM packs) ORDER BY position LIMIT 1
+"""
 _SECOND_STRETCH = f"""
     SELECT first, time FROM packs WHERE type = 'checkpoint' AND first > ({FIRST_POSITION})
     UNION ALL
@@ -32,6 +37,7 @@ class Retention(Struct, frozen=True):
 
     size_bytes: int = 2**30
     age: timedelta = timedelta(days=30)
+    packs: bool = True
 
     @property
     def history_bytes(self) -> int:
@@ -82,8 +88,7 @@ class Pruner:
         used_bytes = (self._pragma("page_count") - self._pragma("freelist_count")) * PAGE_BYTES
         if used_bytes + incoming_bytes <= self._retention.history_bytes:
             return False
-        recent = self._newest_checkpoint(but=1)  # The last whole stretch stays in the table, for SQL.
-        return pack_oldest(self._db, recent, self._retention.step_bytes) or self._drop(self._second_stretch())
+        return self._pack() or self._drop(self._second_stretch())
 
     def drop_expired(self, now: datetime) -> bool:
         """Drop the oldest stretch if it is too old. False if none was dropped."""
@@ -102,6 +107,12 @@ class Pruner:
         # As a script, because `execute` would stop after the first page.
         self._db.executescript(f"PRAGMA incremental_vacuum({self._retention.step_bytes // PAGE_BYTES})")
         return True
+
+    def _pack(self) -> bool:
+        if not self._retention.packs or self._db.execute(_BEGINS_UNMASKED).fetchone() == (1,):
+            return False
+        recent = self._newest_checkpoint(but=1)  # The last whole stretch stays in the table, for SQL.
+        return pack_oldest(self._db, recent, self._retention.step_bytes)
 
     def _drop(self, up_to: tuple[int, datetime] | None) -> bool:
         if up_to is None:

@@ -75,8 +75,12 @@ class Source:
         first = next(self.entries(), None)
         if first is None:
             raise Unreadable(f"{self.name} holds no records yet.", "Check that this is the right file.")
+        return first.at, self.last_entry().at
+
+    def last_entry(self) -> Entry:
+        """Of a source that has entries. It is not rewritten, so only its time and position may be shown."""
         with _reading(self.name):
-            return first.at, self._reader.last_entry().at
+            return self._reader.last_entry()
 
     @property
     def torn(self) -> bool:

@@ -156,11 +156,16 @@ class Incidents:
             return incident.ended and (
                 log.first_position <= next(RecordingReader(partial, partial.name).entries()).position + 1
             )
-        if position in self._begun or position in self._turned_down:
+        if position in self._begun or position in self._turned_down or self._was_removed(incident):
             return False
         if _was_turned_down(log, position, incident.decided):
             self._turned_down.add(position)
         return position not in self._turned_down
+
+    def _was_removed(self, incident: _Incident) -> bool:
+        """By an earlier run, for its room. Saving it again would only hold up the new ones."""
+        oldest = min(self._directory.glob("*.jsonl.gz"), default=incident.whole)
+        return incident.whole < oldest and bytes_in(self._directory) > self._size_bytes // 2
 
     def _groups(self, wanted: list[_Incident]) -> Iterator[list[_Incident]]:
         """Deletions close in time share one window. A group is small enough to fit before room is made."""

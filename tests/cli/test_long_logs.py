@@ -5,6 +5,7 @@ import json
 import pytest
 
 from fleetlog.eventlog.files import log_reader
+from fleetlog.eventlog.files.sources import open_source
 from fleetlog.eventlog.files.store import LogWriter
 from fleetlog.eventlog.records import Entry, Tick
 from fleetlog.projections.lookup import records_at
@@ -70,4 +71,23 @@ def test_records_that_lie_far_apart_are_read_without_those_between():
             yield entry(position, Tick())
 
     assert list(records_at(entries, [900_000, 7, 9])) == [7, 9, 900_000]
-    assert read == [1, 7, 8, 9, 900_000]
+    assert read == [7, 8, 9, 900_000]
+
+
+def test_a_clock_that_steps_back_later_hides_nothing(log):
+    whole = outages(log, "--until=+31h")
+    early, late = (f"{minute(60 * hour):%Y-%m-%dT%H}" for hour in (-5, 40))
+    sql(log, f"UPDATE packs SET time = '{early}' WHERE time LIKE '{late}%'")
+    assert outages(log, "--since=+29h", "--until=+31h") == whole != []
+
+
+def test_a_narrowed_export_and_a_wrong_position_do_not_read_to_the_end(log, tmp_path):
+    spoil(log, 33, 46)
+    assert fleetlog("export", log, tmp_path / "out.gz", "--until=+31h", "-n", "shop").exit_code == 0
+    assert "Its positions run from 1 to 100," in fleetlog("show", log, 999).stderr
+
+
+def test_a_record_is_found_although_the_oldest_are_dropped_meanwhile(log):
+    with open_source(log) as source:
+        sql(log, "DELETE FROM packs WHERE first = 1")
+        assert list(records_at(source.entries, [90])) == [90]

@@ -329,7 +329,7 @@ def test_an_incident_outlives_the_history_that_it_came_from(path, open_log):
     assert replayed(incident) == ["ledger-1", CLAIM]
 
 
-def test_the_oldest_incidents_make_room_for_new_ones(path, open_log):
+def test_the_oldest_incidents_make_room_for_new_ones(path, open_log, caplog):
     world = WatchedWorld(open_log())
     for _ in range(3):
         world.replace_disk()
@@ -340,6 +340,9 @@ def test_the_oldest_incidents_make_room_for_new_ones(path, open_log):
     (incident_directory(path) / ".fleetlog-draft").write_text("left by a crash")
 
     assert save_after_a_restart(world, path, size_bytes) == newer
+    caplog.clear()
+    assert save_after_a_restart(world, path, size_bytes) == newer
+    assert "Removed" not in caplog.text  # It was not saved again, only to be removed again.
 
 
 def test_an_incident_that_cannot_be_saved_holds_up_no_other(path, open_log):

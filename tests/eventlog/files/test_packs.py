@@ -12,6 +12,7 @@ import pytest
 import zstandard
 
 from fleetlog.eventlog.files import log_reader
+from fleetlog.eventlog.files.destinations import appending
 from fleetlog.eventlog.files.errors import Damaged, LogUnwritable
 from fleetlog.eventlog.files.log_reader import LogReader
 from fleetlog.eventlog.files.retention import MIN_BYTES, Retention
@@ -51,6 +52,21 @@ def test_nothing_is_packed_until_the_log_is_full_and_then_nothing_is_dropped(pat
     [(recent, checkpoints)] = sql(path, "SELECT count(*), sum(type = 'checkpoint') FROM records")
     assert recent < log.last_position / 2
     assert checkpoints >= 2
+
+
+def test_the_secrets_of_format_1_are_dropped_rather_than_packed(tmp_path):
+    with LogWriter(path := copied(LOG, tmp_path), SMALL) as log:
+        upgraded = log.last_position
+        while not packs(path):
+            grow(log, 100, entry)
+    assert upgraded < read(path)[0].position < upgraded + 1000
+
+
+def test_a_new_recording_is_held_to_the_size_unpacked(tmp_path):
+    with appending(str(path := tmp_path / "new.jsonl"), SMALL) as log:
+        grow(log, 5000, entry)
+    assert read(path)[0].position > 1
+    assert path.stat().st_size < SMALL.size_bytes
 
 
 def test_a_pack_is_the_lines_of_a_recording(path):
