@@ -59,7 +59,7 @@ def test_a_release_adopts_the_crds_upgrades_them_and_leaves_them_behind(lab, hel
 
     notes = deploy(helm, "one", "--take-ownership", "--force-conflicts")
 
-    assert "fleetlog export /var/lib/fleetlog/fleetlog.db -" in notes
+    assert f"fleetlog timeline cluster:{NAMESPACE}/{RELEASE}" in notes
     assert "replacement" in status_fields(lab)
     wait_until_running(lab, "one")
     assert zone(lab, PODS[0]) != zone(lab, PODS[1])
