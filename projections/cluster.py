@@ -162,11 +162,9 @@ class Cluster:
 
     def forget_tombstones(self, kind: str, feed_version: int, now: datetime) -> None:
         """Drop the old tombstones that the kind's feed has passed."""
-        self._tombstones = {
-            ref: tombstone
-            for ref, tombstone in self._tombstones.items()
-            if ref.kind != kind or tombstone.version > feed_version or now - tombstone.at < _TOMBSTONE_LIFE
-        }
+        for tombstone in [it for it in self._tombstones.values() if it.ref.kind == kind]:
+            if tombstone.version <= feed_version and now - tombstone.at >= _TOMBSTONE_LIFE:
+                del self._tombstones[tombstone.ref]
 
     def contents(self) -> tuple[list[Known], list[Tombstone]]:
         """Everything, in log order."""
