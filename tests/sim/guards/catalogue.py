@@ -192,7 +192,7 @@ _WHO_IS_REPLACED = [
     ),
     guard(
         "B14-still-attached",
-        "excuses/disk_still_attached_elsewhere",
+        "excuses/disk_that_never_detaches",
         _not_asked("_still_attached(group, member, down_since, now)"),
     ),
     guard(
@@ -760,7 +760,12 @@ _KEPT_DISKS = [
 ]
 
 _STATEFULSETS = [
-    guard("S1-flag", "statefulsets/both_keys_are_needed", statefulset(" and settings.heal_statefulsets", "")),
+    guard(
+        "S1-flag",
+        "statefulsets/both_keys_are_needed",
+        statefulset(" and settings.heal_statefulsets", ""),
+        statefulset("opted_in and not settings.heal_statefulsets"),
+    ),
     guard(
         "S1-another-controller",
         "statefulsets/another_controllers_work_is_left_alone",
