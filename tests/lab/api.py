@@ -60,6 +60,21 @@ MERGE = "application/merge-patch+json"
 STRATEGIC = "application/strategic-merge-patch+json"
 
 
+# A kind whose CRD has just changed can answer 503, "apiserver is shutting down". kubectl tries again too.
+_AGAIN_ON_503 = urllib3.Retry(
+    5,
+    connect=False,
+    read=False,
+    redirect=False,
+    other=0,
+    allowed_methods=None,
+    status_forcelist=[503],
+    backoff_factor=0.1,
+    raise_on_status=False,
+    respect_retry_after_header=False,
+)
+
+
 class ApiError(LabError):
     """The API server refused a request."""
 
@@ -95,7 +110,7 @@ class Api:
     ) -> Object:
         headers = self._headers | {"Content-Type": content_type}
         encoded = None if body is None else json.dumps(body)
-        response = self._pool.request(method, url, body=encoded, headers=headers)
+        response = self._pool.request(method, url, body=encoded, headers=headers, retries=_AGAIN_ON_503)
         if response.status >= 400:
             raise ApiError(f"{method} {url}", response.status, response.data.decode())
         return response.json() if "json" in response.headers.get("Content-Type", "") else {}
