@@ -16,7 +16,18 @@ _HEAD = re.compile(
 )
 _BREAK = (b'started"', b'interrupted","kind":"Pod"')
 _NOT_FROM_A_WATCH = re.compile(rb'("source":"\w+"|"inferred":true)\}\}$')
-_LITERAL = re.compile(r"[a-z0-9.-]{0,253}")  # Means itself in JSON.
+_LITERAL = re.compile(r"[a-z0-9.-]{0,253}")  # Means itself in JSON and to GLOB.
+
+# SQLite passes over most rows five times as fast. This keeps all that `of` would pick, unless one is a break.
+# GLOB is faster than instr(), and stops at a zero byte.
+_SIEVE = """
+    kind NOT IN ('Pod', 'Event') OR name = '' OR time > '{until}' OR (body GLOB '*}}') IS NOT 1 OR {mentions}
+    OR position IN (?2, (
+        SELECT position FROM records WHERE position > ?1 AND position <= ?2 AND kind = 'Pod' AND name != ''
+            AND body NOT GLOB '*"source":"*"}}' AND body NOT GLOB '*"inferred":true}}'
+        ORDER BY position DESC LIMIT 1
+    ))
+"""
 
 
 class Excerpt:
@@ -25,6 +36,8 @@ class Excerpt:
         self.words = [match[0].encode() for word in words if (match := _LITERAL.match(word))]
         self.only_pods = only_pods
         self._until = until.encode()
+        mentions = " OR ".join(f"body GLOB '*{word.decode()}*'" for word in self.words)
+        self.sieve = _SIEVE.format(until=until, mentions=mentions)  # For the rows after ?1, up to ?2.
 
     def mentioned_in(self, text: bytes) -> bool:
         return any(map(text.__contains__, self.words))
@@ -41,13 +54,18 @@ class Excerpt:
                     picked.add(index)
             elif head[2] is None:
                 picked.add(index)
-                if line.startswith(_BREAK, head.end()):
+                if is_a_break(line):
                     picked.update(_last_heard(lines, index))
             elif head[2] != b'checkpoint"' and self.mentioned_in(line):
                 picked.add(index)
         if not self.only_pods:
             picked.update(_last_heard(lines, len(lines)))  # The next lines may begin with a break.
         return (lines[index] for index in sorted(picked))
+
+
+def is_a_break(line: bytes) -> bool:
+    """In the watch of Pods."""
+    return (head := _HEAD.match(line)) is not None and line.startswith(_BREAK, head.end())
 
 
 def _is_about_a_pod(head: re.Match[bytes]) -> bool:
@@ -61,5 +79,5 @@ def _last_heard(lines: Sequence[bytes], before: int) -> Iterator[int]:
         watched = head and _is_about_a_pod(head) and not _NOT_FROM_A_WATCH.search(line[-32:])
         if watched or index == before - 1:
             yield index
-        if watched or (head and line.startswith(_BREAK, head.end())):
+        if watched or is_a_break(line):
             return

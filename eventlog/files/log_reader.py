@@ -13,7 +13,7 @@ Not promised: finding a change that leaves a valid record, or one in the WAL of 
 import re
 import sqlite3
 from bisect import bisect_right
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import closing
 from datetime import UTC, datetime
 from functools import partial
@@ -24,7 +24,7 @@ from typing import Any
 import msgspec
 
 from fleetlog.eventlog.files.errors import Damaged, ForeignFile, NewerFormat, Pruned, Unreadable
-from fleetlog.eventlog.files.excerpts import Excerpt
+from fleetlog.eventlog.files.excerpts import Excerpt, is_a_break
 from fleetlog.eventlog.files.log_files import sidecars
 from fleetlog.eventlog.files.packs import unpacked
 from fleetlog.eventlog.files.reader import Reader
@@ -45,7 +45,11 @@ _MOST_WORDS = 16  # Each is another look at every line.
 
 _ROWS = f"""
     SELECT position, {LINE} FROM records
-    WHERE position > ? AND position <= ? ORDER BY position LIMIT {_ROWS_PER_READ}
+    WHERE position > ? AND position <= ? ORDER BY position LIMIT ?
+"""
+_SIEVED = """
+    SELECT {} FROM records WHERE position > ?1 AND position <= ?2 AND ({})
+        AND (SELECT count(*) FROM records WHERE position > ?1 AND position <= ?2) = ?2 - ?1 ORDER BY position
 """
 # A question about both tables is one statement, so that no record moves between its halves.
 _BOUNDS = f"SELECT ({FIRST_POSITION}), (SELECT max(position) FROM records)"
@@ -156,7 +160,7 @@ class LogReader(Reader):
         """With the first and the last, from which a reader takes its state and its times."""
         lines: list[bytes] = []
         latest = b""
-        for lines in self._lines(after, self._packs_without(excerpt) if excerpt.only_pods else None):
+        for lines in self._lines(after, excerpt):
             if not latest:
                 yield (latest := lines.pop(0))
             for latest in excerpt.of(lines):
@@ -174,20 +178,27 @@ class LogReader(Reader):
                     found[first - 1] = after
         return found
 
-    def _lines(self, after: int, leaps: Mapping[int, int] | None = None) -> Iterator[list[bytes]]:
-        """A pack or some rows at a time."""
-        after = max(after, self.first_position - 1, 0)
+    def _lines(self, after: int, excerpt: Excerpt | None = None) -> Iterator[list[bytes]]:
+        """A pack or some rows at a time. With an excerpt, some that it does not want are left out."""
+        leaps = self._packs_without(excerpt) if excerpt and excerpt.only_pods else {}
+        after, sieve = max(after, self.first_position - 1, 0), None
         while after < self.last_position:
-            lines = self._lines_after(after, self.last_position)
-            after = self._position(lines[-1])
+            lines = (sieve and self._sieved(after, sieve)) or self._lines_after(after, self.last_position)
+            after, sieve = self._position(lines[-1]), excerpt and excerpt.sieve  # The first line is wanted.
             yield lines
-            while leaps and after in leaps:
+            while after in leaps:
                 after = leaps[after]
+
+    def _sieved(self, after: int, sieve: str) -> list[bytes]:
+        """Nothing unless the next rows are all in the table, and none is a break."""
+        end = min(after + _ROWS_PER_READ, self.last_position)
+        lines = [line for (line,) in self._query(_SIEVED.format(LINE, sieve), after, end)]
+        return [] if any(map(is_a_break, lines)) or self._has_lost(after + 1) else lines
 
     def _lines_after(self, after: int, last: int) -> list[bytes]:
         lines = self._packed_after(after, last)
         if not lines:
-            rows = self._query(_ROWS, after, last)
+            rows = self._query(_ROWS, after, last, _ROWS_PER_READ)
             lines = [line for _, line in rows]
             if not rows or any(row[0] != position for position, row in enumerate(rows, after + 1)):
                 if moved := self._packed_after(after, last):  # Since the look for a pack.

@@ -8,6 +8,7 @@ from contextlib import closing, suppress
 import pytest
 from msgspec.structs import replace
 
+from fleetlog.eventlog.files import log_reader
 from fleetlog.eventlog.files.destinations import appending
 from fleetlog.eventlog.files.errors import Damaged, NotALog
 from fleetlog.eventlog.files.recording import write_recording
@@ -73,7 +74,8 @@ def answers(path, middle):
 
 
 @pytest.mark.parametrize("kind", DAMAGE)
-def test_a_reader_gives_the_whole_answer_or_says_that_the_log_is_damaged(sound, kind, tmp_path):
+def test_a_reader_gives_the_whole_answer_or_says_that_the_log_is_damaged(sound, kind, tmp_path, monkeypatch):
+    monkeypatch.setattr(log_reader, "_ROWS_PER_READ", 30)  # The first are not sieved.
     middle = read(sound)[60]
     whole, refused = answers(sound, middle), set()
     for path in each_damaged(sound, kind, tmp_path):

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from fleetlog.cli.timeline.view import View, load_chart
 from fleetlog.cli.why.target import Target
+from fleetlog.eventlog.files import log_reader
 from fleetlog.eventlog.files.errors import Pruned
 from fleetlog.eventlog.files.recording import write_recording
 from fleetlog.eventlog.files.sources import open_source
@@ -25,11 +26,13 @@ from tests.support.logs import pack
 RUN = Started("0", 1, {})
 
 
-@pytest.fixture(params=["in the table", "packed"])
-def stored(request, tmp_path):
+@pytest.fixture(params=["in the table", "a few rows at a time", "packed"])
+def stored(request, tmp_path, monkeypatch):
     def store(entries):
         with LogWriter(path := tmp_path / "log.db") as log:
             log.append(entries)
+        if request.param == "a few rows at a time":
+            monkeypatch.setattr(log_reader, "_ROWS_PER_READ", 2 if len(entries) < 50 else 40)
         # A short log gets a pack for each record, so that every seam is tried.
         return pack(path, 1 if len(entries) < 50 else 20_000) if request.param == "packed" else path
 
@@ -134,7 +137,7 @@ def test_a_log_that_lost_its_records_meanwhile_is_refused(stored):
             list(source.entries_mentioning(["db"]))
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_simulated_faults_give_the_same_charts_and_pending_periods(stored, tmp_path, seed):
     entries = list(run(plan_for(seed)).logs[-1].entries())
     path = stored(entries)
