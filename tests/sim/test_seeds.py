@@ -14,6 +14,7 @@ RARE_SEEDS = (
     2067,  # A StatefulSet is deleted between a release and its re-read.
     3165,  # The first watch after an outage lags from its start.
     4727,  # A dead node returns, and frees a volume after the wait for it is no longer excused.
+    8552,  # A leader whose clock is ahead states the deadline, and its successor meets it.
 )
 
 

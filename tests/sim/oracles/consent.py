@@ -1,11 +1,12 @@
 """Writes that are not a fleet's: to volumes, to plain StatefulSets, and those that a person asked for."""
 
 import json
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from fleetlog.eventlog.objects import names
 from tests.sim.manifests import NAMESPACE, PLAIN
 from tests.sim.oracles import terms
+from tests.sim.oracles.outcomes import deadline_has_come
 from tests.sim.oracles.violation import Violation
 from tests.sim.plane.scheduler import fits_on_a_fresh_disk, has_a_node_for
 from tests.sim.plane.volumes import claim_key_of, volume_of
@@ -110,14 +111,17 @@ def published(workload):
 
 
 def _gave_notice(truth, sent, workload, member):
+    def replacement_of(state):
+        return published(state).get("replacement") or {}
+
     def due(state):
-        said = published(state).get("replacement") or {}
+        said = replacement_of(state)
         return said.get("dueAt") if said.get("member") == member else None
 
     if not due(workload):
         return False
     stood = sent.at - truth.since(workload, lambda state: bool(due(state))) + _WHOLE_SECONDS
-    return stood >= terms.SURVIVOR_WINDOW and datetime.fromisoformat(due(workload)) <= sent.clock
+    return stood >= terms.SURVIVOR_WINDOW and deadline_has_come(truth, sent, workload, replacement_of)
 
 
 def _lost_one(truth, pod, claim, sent):

@@ -5,6 +5,7 @@ Each oracle answers whether its promise is kept, from what the simulated world k
 
 from datetime import datetime, timedelta
 
+from fleetlog.eventlog.objects import names
 from tests.sim.manifests import NAMESPACE
 from tests.sim.oracles import terms
 from tests.sim.plane.kubelet import MOUNTING
@@ -27,7 +28,7 @@ def announced(window, pod, claim):
     sent = window.sent
 
     def announces(fleet):
-        said = fleet.get("status", {}).get("replacement", {})
+        said = _replacement_of(fleet)
         named = (said.get("member"), said.get("claim")) == (
             pod["metadata"]["name"],
             claim["metadata"]["name"],
@@ -35,12 +36,24 @@ def announced(window, pod, claim):
         return named and ("dueAt" in said or said.get("heldBy") == "scheduler")
 
     def gave_notice(fleet):
-        due = fleet["status"]["replacement"].get("dueAt")
         stood = sent.at - window.truth.since(fleet, announces) + _WHOLE_SECONDS
-        return stood >= _NOTICE and (due is None or datetime.fromisoformat(due) <= sent.clock)
+        return stood >= _NOTICE and deadline_has_come(window.truth, sent, fleet, _replacement_of)
 
     fleets = window.states(("CelldFleet", NAMESPACE, window.name))
     return any(fleet and announces(fleet) and gave_notice(fleet) for fleet in fleets)
+
+
+def deadline_has_come(truth, sent, owner, replacement_of):
+    """Only a hold, or a clock that is ahead, states a time that is more than one delay away."""
+    said = replacement_of(owner)
+    if "dueAt" not in said or datetime.fromisoformat(said["dueAt"]) <= sent.clock:
+        return True
+    stated_at = truth.since(owner, lambda state: replacement_of(state).get("dueAt"))
+    return said.get("heldBy") != names.HOLD_UNTIL and sent.at - stated_at >= terms.DELAY + _WHOLE_SECONDS
+
+
+def _replacement_of(fleet):
+    return fleet.get("status", {}).get("replacement", {})
 
 
 def helpful(window, pod, claim):
