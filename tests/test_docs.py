@@ -102,3 +102,8 @@ def test_every_link_leads_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", text_of(target), re.M)
             assert anchor in (re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings), anchor
+
+
+def test_the_tutorial_shows_the_deletion():
+    """Its position moves with each capture, and --rewrite would show whatever is there instead."""
+    assert "Intent  delete-claim" in (ROOT / "docs/tutorial.md").read_text()
