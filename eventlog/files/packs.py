@@ -3,6 +3,7 @@
 A checkpoint always begins a pack, so history can be entered, and dropped, at any checkpoint.
 """
 
+import re
 import sqlite3
 from contextlib import closing
 
@@ -13,13 +14,10 @@ from fleetlog.eventlog.files.schema import DELETES_A_DISK, LINE
 _LEVEL = 6  # Level 3 takes a third more room, and level 9 half as much time again for a tenth less.
 _MOST_BYTES = 2**30  # Above SQLite's limit for one record.
 
-# Lets a search for one Pod pass over the pack. A Pod need not be named after its owner.
-# A damaged row is packed as it is: an error here would keep the controller from writing for ever.
-_POD_NAMES = """
-    SELECT DISTINCT name || ' ' || ifnull(
-        iif(json_valid(body), json_extract(body, '$.object.metadata.ownerReferences[0].name'), NULL), ''
-    )
-    FROM records WHERE position BETWEEN ? AND ? AND kind = 'Pod' AND name != '' ORDER BY 1
+_OWNER = re.compile(rb'"ownerReferences":\[\{"kind":"[^"]*","name":"([^"]*)')
+_OLDEST = f"""
+    SELECT position, type, CASE kind WHEN 'Pod' THEN CAST(name AS BLOB) END, {LINE} FROM records
+    WHERE position < ? ORDER BY position
 """
 _DELETIONS = f"""
     SELECT nullif(json_group_array(position), '[]') FROM records
@@ -35,22 +33,25 @@ def pack_oldest(db: sqlite3.Connection, before: int, size_bytes: int) -> bool:
     """Move about so many bytes of the table's oldest records into a pack. False if none is before that."""
     positions: list[int] = []
     lines: list[bytes] = []
-    select = f"SELECT position, type, {LINE} FROM records WHERE position < ? ORDER BY position"
-    with closing(db.execute(select, (before,))) as rows:
-        for position, type_, line in rows:
+    pods: set[bytes] = set()  # And their owners, after which a Pod need not be named.
+    with closing(db.execute(_OLDEST, (before,))) as rows:
+        for position, type_, pod, line in rows:
             if lines and (size_bytes <= 0 or type_ == "checkpoint"):
                 break
             positions.append(position)
             lines.append(line)
             size_bytes -= len(line)
+            if pod:
+                owner = _OWNER.search(line)
+                pods.update((pod, owner[1] if owner else pod))
     if not lines:
         return False
     span = first, last = positions[0], positions[-1]
     compress = zstandard.ZstdCompressor(_LEVEL, write_checksum=True).compress
-    pods = "\n".join(names for (names,) in db.execute(_POD_NAMES, span)).encode()
     [(deletions,)] = db.execute(_DELETIONS, span)
+    frames = [compress(b"\n".join((*it, b""))) for it in (sorted(pods), lines)]
     with db:  # One transaction, so each record is in the table or in the pack, whatever happens.
-        db.execute(_INSERT, (last, deletions, compress(pods), compress(b"\n".join((*lines, b""))), first))
+        db.execute(_INSERT, (last, deletions, *frames, first))
         db.execute("DELETE FROM records WHERE position <= ?", (last,))
     return True
 

@@ -1,5 +1,6 @@
 """The log's tables, and how an entry becomes a row."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
 
@@ -9,6 +10,7 @@ from sqlite_utils import Database, Migrations
 from fleetlog.eventlog.records import (
     Acted,
     Alive,
+    Checkpoint,
     Confirmed,
     Decided,
     Deleted,
@@ -23,6 +25,7 @@ from fleetlog.eventlog.records import (
 )
 
 PAGE_BYTES = 16 * 2**10  # A Pod is 2 to 3 KB, and smaller pages leave more of the file empty.
+_ONE_IN = 17  # A prime, so that a sample does not fall in step with a pattern.
 
 DELETES_A_DISK = """type = 'decided' AND (
     instr(body, '"type":"delete","target":{"kind":"PersistentVolumeClaim"')
@@ -86,6 +89,13 @@ def row(entry: Entry) -> Row:
 
 def weigh(row: Row) -> Weight:
     return row[1], row[2], sum(map(len, row[1:]))
+
+
+def estimated_bytes(entries: Sequence[Entry]) -> int:
+    """Of their rows. Making them all twice is slow, and those of a whole list are too many to keep."""
+    states = [len(it.record.state) for it in entries if isinstance(it.record, Checkpoint)]
+    sample = [weigh(row(it))[2] for it in entries[::_ONE_IN] if not isinstance(it.record, Checkpoint)]
+    return sum(states) + sum(sample) * (len(entries) - len(states)) // max(len(sample), 1)
 
 
 def _subject(record: Record) -> tuple[str, str, str, str]:

@@ -67,15 +67,20 @@ class LogWriter:
             if entry.position <= position:
                 raise ValueError(f"position {entry.position} does not follow {position}")
             position = entry.position
-        # Rows are made twice rather than kept: those of a whole list would outweigh the objects themselves.
-        weights = [schema.weigh(schema.row(entry)) for entry in entries]
+        weights: list[schema.Weight] = []
+
+        def rows() -> Iterator[schema.Row]:
+            for row in map(schema.row, entries):
+                weights.append(schema.weigh(row))
+                yield row
+
         with self._writing():
             self._check_in_place()
             try:
                 if entries:
-                    self._make_room(sum(size_bytes for _, _, size_bytes in weights), entries[-1].at)
+                    self._make_room(schema.estimated_bytes(entries), entries[-1].at)
                 with self._db.atomic():
-                    self._db.conn.executemany(schema.INSERT, map(schema.row, entries))
+                    self._db.conn.executemany(schema.INSERT, rows())
             except sqlite3.OperationalError:
                 with suppress(sqlite3.Error):  # On a full disk, the WAL's room may be enough for a retry.
                     self._empty_wal()
