@@ -18,10 +18,12 @@ _BREAK = (b'started"', b'interrupted","kind":"Pod"')
 _NOT_FROM_A_WATCH = re.compile(rb'("source":"\w+"|"inferred":true)\}\}$')
 _LITERAL = re.compile(r"[a-z0-9.-]{0,253}")  # Means itself in JSON and to GLOB.
 
-# SQLite passes over most rows five times as fast. This keeps all that `of` would pick, unless one is a break.
+# SQLite passes over most rows several times as fast. This keeps all that `of` would pick, unless one is a break.
 # GLOB is faster than instr(), and stops at a zero byte.
 _SIEVE = """
-    kind NOT IN ('Pod', 'Event') OR name = '' OR time > '{until}' OR (body GLOB '*}}') IS NOT 1 OR {mentions}
+    time > '{until}' OR type IS NOT 'checkpoint' AND (
+        kind NOT IN ('Pod', 'Event') OR name = '' OR (body GLOB '*}}') IS NOT 1 OR {mentions}
+    )
     OR position IN (?2, (
         SELECT position FROM records WHERE position > ?1 AND position <= ?2 AND kind = 'Pod' AND name != ''
             AND body NOT GLOB '*"source":"*"}}' AND body NOT GLOB '*"inferred":true}}'

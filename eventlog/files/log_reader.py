@@ -191,7 +191,7 @@ class LogReader(Reader):
 
     def _sieved(self, after: int, sieve: str) -> list[bytes]:
         """Nothing unless the next rows are all in the table, and none is a break."""
-        end = min(after + _ROWS_PER_READ, self.last_position)
+        end = min(after + 4 * _ROWS_PER_READ, self.last_position)
         lines = [line for (line,) in self._query(_SIEVED.format(LINE, sieve), after, end)]
         return [] if any(map(is_a_break, lines)) or self._has_lost(after + 1) else lines
 

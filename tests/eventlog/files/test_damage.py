@@ -75,7 +75,7 @@ def answers(path, middle):
 
 @pytest.mark.parametrize("kind", DAMAGE)
 def test_a_reader_gives_the_whole_answer_or_says_that_the_log_is_damaged(sound, kind, tmp_path, monkeypatch):
-    monkeypatch.setattr(log_reader, "_ROWS_PER_READ", 30)  # The first are not sieved.
+    monkeypatch.setattr(log_reader, "_ROWS_PER_READ", 10)  # The first are not sieved.
     middle = read(sound)[60]
     whole, refused = answers(sound, middle), set()
     for path in each_damaged(sound, kind, tmp_path):

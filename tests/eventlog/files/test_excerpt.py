@@ -32,7 +32,7 @@ def stored(request, tmp_path, monkeypatch):
         with LogWriter(path := tmp_path / "log.db") as log:
             log.append(entries)
         if request.param == "a few rows at a time":
-            monkeypatch.setattr(log_reader, "_ROWS_PER_READ", 2 if len(entries) < 50 else 40)
+            monkeypatch.setattr(log_reader, "_ROWS_PER_READ", 1 if len(entries) < 50 else 20)
         # A short log gets a pack for each record, so that every seam is tried.
         return pack(path, 1 if len(entries) < 50 else 20_000) if request.param == "packed" else path
 
