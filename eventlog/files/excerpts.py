@@ -18,7 +18,7 @@ _BREAK = (b'started"', b'interrupted","kind":"Pod"')
 _NOT_FROM_A_WATCH = re.compile(rb'("source":"\w+"|"inferred":true)\}\}$')
 _LITERAL = re.compile(r"[a-z0-9.-]{0,253}")  # Means itself in JSON and to GLOB.
 
-# SQLite passes over most rows several times as fast. This keeps all that `of` would pick, unless one is a break.
+# SQLite passes over rows several times as fast. This keeps all that `of` would pick, unless one is a break.
 # GLOB is faster than instr(), and stops at a zero byte.
 _SIEVE = """
     time > '{until}' OR type IS NOT 'checkpoint' AND (
