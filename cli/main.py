@@ -108,7 +108,7 @@ def _drop_output() -> None:
 @click.group("fleetlog", cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="fleetlog", message="fleetlog %(version)s")
 def main() -> None:
-    """A Kubernetes controller for CelldFleet objects that can show its work."""
+    """Says why a stateful Pod is stuck, and cures it in a way that you can undo."""
 
 
 def plugin() -> None:
