@@ -87,5 +87,5 @@ def test_the_image_runs_the_charts_arguments_and_exports_its_live_log(lab, venv,
 
     (alerts,) = chart.of_kind(objects, "PrometheusRule")
     alerted = set(re.findall(r"(?:celld_fleet|fleetlog)_\w+", json.dumps(alerts)))
-    assert len(alerted) == 7
+    assert len(alerted) == 11
     assert alerted <= set(re.findall(r"^# TYPE (\w+)", metrics, re.M))
