@@ -97,10 +97,10 @@ def test_what_keeps_each_member_from_its_node_is_named_among_harmless_changes(la
         [other] = set(zones[2]) - {crowded}
         place("hog-beside", other, "3800m")
         recorder.wait_for(lambda state: _has_a_node(state, "hog-beside"), "the other node to be full")
-        kubectl("create", "priorityclass", "urgent", "--value=1000")
-        place("hog", crowded, "3800m", priorityClassName="urgent")
+        kubectl("create", "priorityclass", "hogs", "--value=1000")
+        place("hog", crowded, "3800m", priorityClassName="hogs")
         recorder.wait_for(lambda state: _has_a_node(state, "hog"), "kafka-2 to be preempted")
-        kubectl("delete", "priorityclass", "urgent")
+        kubectl("delete", "priorityclass", "hogs")
         kubectl("label", "nodes", *zones[1], "pool=web", "--overwrite", "--field-manager=terraform")
         kubectl("label", "nodes", "--all", "team=data", "--field-manager=bystander")
         place("cron", relabelled, "1m")
