@@ -5,7 +5,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from fleetlog.eventlog.objects import PersistentVolumeClaim, Pod, Resource, StatefulSet
+from fleetlog.eventlog.objects import PersistentVolumeClaim, Pod, Ref, Resource, StatefulSet
 from fleetlog.eventlog.objects.healing import Replacement
 from fleetlog.eventlog.objects.names import MarkNames, workload_name
 from fleetlog.eventlog.objects.storage import ClaimSpec
@@ -22,6 +22,9 @@ from fleetlog.projections.state import State
 from fleetlog.reconciler.rules.settings import Settings
 from fleetlog.reconciler.rules.step import Step
 
+# Each takes a request, and a whole re-read must fit into ten seconds, even from a laptop.
+_MOST_SUPPORTS_READ = 32
+
 
 class Sight(Struct, frozen=True):
     """How well the cluster can be seen."""
@@ -29,7 +32,7 @@ class Sight(Struct, frozen=True):
     current: bool
     regained_at: datetime | None  # The end of the last blind spell.
     volumes: bool
-    attachments: bool
+    readable: tuple[str, ...]  # Those kinds that can be listed, of the ones that the rules can do without.
 
 
 class Policy(Struct, frozen=True):
@@ -158,6 +161,14 @@ class Group(Struct, frozen=True):
     def full_evidence(self) -> tuple[int, ...]:
         return (*self.evidence, *(position for member in self.members for position in member.evidence))
 
+    def supports_of_survivors(self, member: Member) -> tuple[Ref, ...]:
+        """The others' volumes and nodes. A Pod stays Ready without them, and their watches may lag."""
+        others = self.others(member)
+        volumes = (disk.volume_object.ref for it in others for disk in self.disks(it) if disk.volume_object)
+        nodes = dict.fromkeys(Ref("Node", "", it.schedule.node) for it in others if it.schedule.node)
+        readable = tuple(ref for ref in (*volumes, *nodes) if ref.kind in self.sight.readable)
+        return readable[:_MOST_SUPPORTS_READ]
+
     def volumes_to_read(self, step: Step) -> tuple[str, ...]:
         """Those that a re-read asks for: the step may rest on whether they exist, and on their policy."""
         written = {action.target.name for action in step.actions if action.target.kind == "PersistentVolume"}
@@ -189,7 +200,9 @@ def group_of(
         notices.current,
         notices.sighted_at,
         volumes=state.feeds["PersistentVolume"].listed,
-        attachments=state.feeds["VolumeAttachment"].readable,
+        readable=tuple(
+            kind for kind in ("Node", "PersistentVolume", "VolumeAttachment") if state.feeds[kind].readable
+        ),
     )
     return Group(
         owner,

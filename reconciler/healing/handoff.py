@@ -45,7 +45,8 @@ def begin(
     marked = MarkedClaim(group.owner.metadata.uid, claims[0].uid, claims[0].resource_version, others=others)
     grounds = _grounds(group, member, rule, now)
     kept, mark = keeping.keep(group, pod, disks, _rule_of(grounds), now), _mark(group, pod, marked, grounds)
-    return _step("replace", group, grounds, facts, *kept, *beforehand, mark, writes.delete(pod))
+    step = _step("replace", group, grounds, facts, *kept, *beforehand, mark, writes.delete(pod))
+    return step.reading(*group.supports_of_survivors(member))
 
 
 def resume(group: Group, pod: Pod, now: datetime) -> Step:
@@ -87,7 +88,8 @@ def resume(group: Group, pod: Pod, now: datetime) -> Step:
         return _step("keep", group, grounds, facts, *keeping.keep(group, pod, disks, _rule_of(grounds), now))
     facts["other members"] = "all decided by the scheduler" if group.volume_lost(member) else "all ready"
     deletes = map(writes.delete, claims)
-    return _step("delete-claim", group, grounds, facts, *deletes, *_end(group, pod, marked, grounds))
+    step = _step("delete-claim", group, grounds, facts, *deletes, *_end(group, pod, marked, grounds))
+    return step.reading(*group.supports_of_survivors(member))
 
 
 def abandon(group: Group | None, pod: Pod, because: str, now: datetime, settings: Settings) -> Step:

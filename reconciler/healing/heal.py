@@ -66,7 +66,7 @@ def _act(group: Group, verdict: Verdict, now: datetime, facts: dict[str, str]) -
     actions: tuple[Action, ...] = (writes.delete(member.pod), *keeping.report(group, member.pod))
     return Step(
         "release-claim", Rule.CLAIM_DELETED, "LifecycleProgress", message, actions=actions, facts=facts
-    )
+    ).reading(*group.supports_of_survivors(member))
 
 
 def _keep_what_was_deleted(group: Group, now: datetime) -> Step:

@@ -260,7 +260,7 @@ def _still_attached(group: Group, member: Member, down_since: datetime, now: dat
         waiting = f"its volume is still attached to node {elsewhere[0]}"
     elif here:
         waiting = f"its volume is being attached to node {node}"
-    elif not group.sight.attachments:
+    elif "VolumeAttachment" not in group.sight.readable:
         waiting = "its volume may be attached elsewhere, and VolumeAttachments cannot be read"
     else:
         return None

@@ -104,7 +104,7 @@ def release(disk: KeptDisk, about: Resource, now: datetime, also_read: tuple[Ref
         write, message = _patch(disk.volume, None), f"{message}; its policy was {note.policy}, so it stays"
     event = writes.announce(about, "KeptDiskReleased", message, note.claim_uid, "Normal")
     step = _step("release-disk", disk, write, event)
-    return replace(step, message=message, also_read=(*step.also_read, *also_read))
+    return replace(step, message=message).reading(*also_read)
 
 
 def complain(disk: KeptDisk, about: Resource, message: str) -> Step:

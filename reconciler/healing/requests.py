@@ -28,8 +28,7 @@ _PASSING = (Rule.NO_POD, Rule.NOT_YET_SCHEDULED)
 def as_asked(group: Group, request: Request, cluster: Cluster, now: datetime) -> Step:
     pod = cluster.get(Pod, group.owner.metadata.namespace, request.member)
     if pod and has_own_mark(pod):
-        step = handoff.resume(group, pod, now)
-        return replace(step, also_read=tuple(disk.volume.ref for disk in group.wanted_back))
+        return handoff.resume(group, pod, now).reading(*(disk.volume.ref for disk in group.wanted_back))
     if pod and has_handoff_mark(pod):
         return refused(f"The controller is replacing the disk of {request.member} already")
     if (member := group.asked_about) is None:
@@ -126,7 +125,7 @@ def _restore(group: Group, member: Member, request: Request, cluster: Cluster, n
             step = Step("reserve-disk", Rule.RESTORE, actions=tuple(reserving), facts=facts, reread=True)
         else:
             step = handoff.begin(group, member, disks, Rule.RESTORE, now, facts, reserving)
-        return replace(step, also_read=tuple(old.volume.ref for old in olds))
+        return step.reading(*(old.volume.ref for old in olds))
 
     return _judged(group, now, go_back)
 

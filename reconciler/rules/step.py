@@ -73,6 +73,9 @@ class Step(Struct, frozen=True):
         """For what must come before that step. By then the step may no longer be the one to take."""
         return replace(self, verdicts=step.verdicts, judged=step.judged).waking(step.wake)
 
+    def reading(self, *refs: Ref) -> "Step":
+        return replace(self, also_read=(*self.also_read, *refs))
+
     def noting(self, *notes: str) -> "Step":
         return replace(self, message="; ".join(filter(None, (self.message, *notes))))
 

@@ -12,6 +12,7 @@ RARE_SEEDS = (
     763,  # An attachment changes where volumes cannot be read.
     939,  # The patch that keeps a volume gets no answer.
     2067,  # A StatefulSet is deleted between a release and its re-read.
+    2383,  # A survivor's volume goes just before a claim is deleted, and its watch has yet to say so.
     3165,  # The first watch after an outage lags from its start.
     4727,  # A dead node returns, and frees a volume after the wait for it is no longer excused.
     8552,  # A leader whose clock is ahead states the deadline, and its successor meets it.

@@ -46,7 +46,7 @@ def delete_fleet(view: FleetView, now: datetime) -> Step:
     if _locked_out(view, step):
         step = _release(view, "the namespace is terminating and access to it is lost")
     # The fleet may have been deleted by its CRD's deletion, which a watch has yet to show.
-    return replace(step, also_read=(CRD, *support_refs(view)))
+    return step.reading(CRD, *support_refs(view))
 
 
 def _release(view: FleetView, because: str) -> Step:

@@ -140,6 +140,29 @@ _WHO_IS_REPLACED = [
         group("self.account.found_missing(it.volume_name)", "True"),
     ),
     guard(
+        "B15-volumes-are-read",
+        "handoff/survivor_loses_its_volume_midway_unseen",
+        group("(*volumes, *nodes)", "nodes"),
+    ),
+    guard(
+        "B15-nodes-are-read",
+        "handoff/survivor_loses_its_node_midway_unseen",
+        group("(*volumes, *nodes)", "volumes"),
+    ),
+    guard(
+        "B15-read-before-the-pod-goes",
+        "healing/survivor_loses_its_volume_unseen",
+        handoff(
+            "writes.delete(pod))\n    return step.reading(*group.supports_of_survivors(member))",
+            "writes.delete(pod))\n    return step",
+        ),
+    ),
+    guard(
+        "B15-read-before-a-release",
+        "healing/claim_deleted_while_a_survivor_is_lost_unseen",
+        Edit("reconciler/healing/heal.py", "*group.supports_of_survivors(member)", ""),
+    ),
+    guard(
         "H4-lost-claim-is-no-proof",
         "healing/lost_claim_whose_volume_exists",
         group("it.volume_out_of_view and self", 'it.state == "lost" or it.volume_out_of_view and self'),
@@ -196,7 +219,9 @@ _WHO_IS_REPLACED = [
         _not_asked("_still_attached(group, member, down_since, now)"),
     ),
     guard(
-        "B14-attachments-unread", "excuses/attachments_cannot_be_read", judge("not group.sight.attachments")
+        "B14-attachments-unread",
+        "excuses/attachments_cannot_be_read",
+        judge('"VolumeAttachment" not in group.sight.readable'),
     ),
     guard(
         "B14-time-to-detach",
