@@ -42,6 +42,7 @@ CLUSTER_SCOPED = {
     "ClusterRole": ("rbac.authorization.k8s.io/v1", "clusterroles"),
     "ClusterRoleBinding": ("rbac.authorization.k8s.io/v1", "clusterrolebindings"),
     "CustomResourceDefinition": ("apiextensions.k8s.io/v1", "customresourcedefinitions"),
+    "MutatingWebhookConfiguration": ("admissionregistration.k8s.io/v1", "mutatingwebhookconfigurations"),
     "Namespace": ("v1", "namespaces"),
     "Node": ("v1", "nodes"),
     "PersistentVolume": ("v1", "persistentvolumes"),

@@ -115,7 +115,7 @@ PeerAuthentication:
 
 
 def expected(fleet, *, mixed=True):
-    """The lab injects no proxy, so a fleet in the mesh is mixed for as long as it has a Pod."""
+    """Without `sidecars.injected`, a fleet in the mesh is mixed for as long as it has a Pod."""
     found = yaml.safe_load(_EXPECTED.replace("$UID", uid(fleet)))
     if mixed:
         del found["AuthorizationPolicy"]["spec"]["rules"][0]["from"]

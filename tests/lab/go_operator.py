@@ -13,6 +13,7 @@ from tests.lab.fleet import claim_of
 from tests.lab.lab import Lab
 from tests.lab.objects import ZONE, is_ready, name, uid
 
+FLEET_FINALIZER = "celld.eric.dev/lifecycle-protection"
 _CRD = "celldfleets.celld.eric.dev"
 
 # What it hashes for each example: the stored spec, with its own choice and order of keys.
@@ -111,12 +112,22 @@ def install_crd(lab: Lab) -> None:
 def provision(lab: Lab, manifest: Object, extra_env: tuple[Object, ...] = ()) -> Object:
     """Create the fleet and all that the Go operator makes for it, and wait until its members are Ready."""
     api = lab.api
-    manifest["metadata"]["finalizers"] = ["celld.eric.dev/lifecycle-protection"]
+    manifest["metadata"]["finalizers"] = [FLEET_FINALIZER]
     fleet = create_fleet(api, manifest)
-    reservation = name(api.create(_reservation(fleet)))
-    objects = [*yaml.safe_load_all(_filled(_SUPPORT, fleet)), _workload(fleet, reservation, extra_env)]
+    objects = objects_of(fleet, name(api.create(_reservation(fleet))), extra_env)
     if name(fleet) == "arena":
         _add_extras(api, fleet, objects)
+    start(lab, fleet, objects)
+    return fleet
+
+
+def objects_of(fleet: Object, reservation: str, extra_env: tuple[Object, ...]) -> list[Object]:
+    """The NetworkPolicy is first, and the workload last."""
+    return [*yaml.safe_load_all(_filled(_SUPPORT, fleet)), _workload(fleet, reservation, extra_env)]
+
+
+def start(lab: Lab, fleet: Object, objects: list[Object]) -> None:
+    api = lab.api
     for obj in objects:
         obj["metadata"]["labels"] = _label(fleet)
         api.create(obj)
@@ -133,7 +144,6 @@ def provision(lab: Lab, manifest: Object, extra_env: tuple[Object, ...] = ()) ->
     api.request(
         "PATCH", f"{path('CelldFleet', name(fleet))}/status", _status(fleet), "application/merge-patch+json"
     )
-    return fleet
 
 
 def _add_extras(api: Api, fleet: Object, objects: list[Object]) -> None:
@@ -174,7 +184,7 @@ def _reservation(fleet: Object) -> Object:
         "apiVersion": "celld.eric.dev/v1alpha1",
         "kind": "CelldStorageReservation",
         "metadata": {
-            "name": f"s3-{_sha256(bucket)[:56]}",
+            "name": f"s3-{sha256(bucket)[:56]}",
             "annotations": {"celld.eric.dev/reserved-tuning": json.dumps(tuning, separators=(",", ":"))},
         },
         "spec": {
@@ -182,7 +192,7 @@ def _reservation(fleet: Object) -> Object:
             "fleetNamespace": "fleets",
             "fleetName": name(fleet),
             "fleetUID": uid(fleet),
-            "specHash": _sha256(_HASHED[name(fleet)]),
+            "specHash": sha256(_HASHED[name(fleet)]),
             "initialReplicas": spec["replicas"],
         },
     }
@@ -279,8 +289,10 @@ def _placement(fleet: Object) -> Object:
         spread |= {"whenUnsatisfiable": "ScheduleAnyway"}
     nodes = {required: {"nodeSelectorTerms": [{"matchExpressions": allowed}]}}
     affinity = {"affinity": {"nodeAffinity": nodes, "podAntiAffinity": apart}}
-    if fleet["spec"]["bucketWorkload"] == "Ordered":  # The one example is Strict.
-        return affinity | {"schedulingGates": [{"name": "celld.eric.dev/bucket-zone"}]}
+    if fleet["spec"]["bucketWorkload"] == "Ordered":
+        affinity |= {"schedulingGates": [{"name": "celld.eric.dev/bucket-zone"}]}
+        if placement["mode"] == "Strict":
+            return affinity
     return affinity | {"topologySpreadConstraints": [spread]}
 
 
@@ -314,5 +326,5 @@ def _filled(text: str, fleet: Object) -> str:
     return text.replace("$F", name(fleet)).replace("$UID", uid(fleet))
 
 
-def _sha256(text: str) -> str:
+def sha256(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()

@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing
 import pytest
 
 from fleetlog.eventlog.records.actions import Announce, WriteStatus
-from tests.lab import extras, faults, go_operator, incidents, logged
+from tests.lab import extras, faults, go_operator, incidents, logged, previews
 from tests.lab.changes import wait_for_reason
 from tests.lab.checks import (
     assert_only_replaced,
@@ -18,7 +18,7 @@ from tests.lab.conftest import TIME_SCALE
 from tests.lab.controller import Controller, install_crds
 from tests.lab.examples import add_west_nodes, example
 from tests.lab.fleet import FLEET, MEMBERS, claim_of
-from tests.lab.objects import condition, name
+from tests.lab.objects import condition, is_ready, name, uid
 from tests.lab.scene import Scene
 from tests.lab.statuses import Statuses
 
@@ -134,3 +134,31 @@ def test_every_extra_is_adopted_as_it_stands_and_another_template_waits_for_a_to
 
         scene.wait_for(lambda: "CELLD_NEW" not in str(lab.api.get("StatefulSet", FLEET)), "the roll to begin")
         assert stop_and_replay(scene) == set()
+
+
+def test_a_previews_fleet_is_adopted_run_and_removed(lab, take_over):
+    add_west_nodes(lab.api)
+    with extras.served(lab, ["CelldPreview"]):
+        child = name(previews.provision(lab))
+        member, before = lab.api.get("Pod", f"{child}-0"), snapshot(lab.api)
+
+        scene = take_over()
+
+        assert wait_for_reason(scene, "Provisioned", child)["message"] == "All members are updated and ready"
+        assert only_reports(scene, child)
+        assert snapshot(lab.api) == before
+
+        lab.api.delete("Pod", name(member))
+        scene.wait_for(
+            lambda: any(is_ready(pod) and uid(pod) != uid(member) for pod in lab.api.items("Pod")),
+            "its successor to pass the zone gate",
+        )
+
+        # As docs/reference/fleet.md says.
+        lab.api.delete("CelldFleet", child)
+        scene.wait_for(lambda: not lab.api.items("CelldFleet"), "the fleet to go")
+        lab.api.delete("CelldPreview", previews.PREVIEW)
+        lab.api.patch("CelldPreview", previews.PREVIEW, {"metadata": {"finalizers": None}})
+
+        assert {target.partition("/")[0] for target in stop_and_replay(scene)} == {*RENDERED} - {"Deployment"}
+        assert len(lab.api.items("CelldStorageReservation")) == 2

@@ -2,14 +2,14 @@
 
 from contextlib import closing, contextmanager
 
-from tests.lab import extras
+from tests.lab import extras, sidecars
 from tests.lab.api import MERGE, path
 from tests.lab.audit import Audit
 from tests.lab.changes import wait_for_reason
 from tests.lab.checks import stop_and_replay
 from tests.lab.controller import Controller, fleetlog, install_crds
 from tests.lab.examples import add_west_nodes, create_fleet, example
-from tests.lab.objects import condition, name
+from tests.lab.objects import condition, is_deleting, name
 from tests.lab.scene import Scene
 from tests.lab.statuses import Statuses
 
@@ -163,6 +163,41 @@ def strip(scene):
     assert "annotations" not in template(scene)["metadata"]
 
 
+def move_with_sidecars(scene, mesh):
+    """Join or leave. The last member to roll is held back, to see the fleet while it is mixed."""
+
+    def proxies():
+        return [sidecars.has_proxy(pod) for pod in scene.api.items("Pod")]
+
+    joining, last = mesh is not None, f"{ARENA}-0"
+    scene.api.annotate("Pod", last, {"lab/slow-stop": "true"})
+    edit(scene, mesh=mesh)
+    scene.wait_for(lambda: is_deleting(scene.api.get("Pod", last)), "the roll to reach the last member")
+
+    assert proxies() == [not joining, joining]
+    assert_as_expected(
+        scene,
+        extras.expected(scene.api.get("CelldFleet", ARENA)),
+        "AuthorizationPolicy",
+        "PeerAuthentication",
+    )
+    assert [rule["ports"][0]["port"] for rule in added_egress(scene)] == [15012]
+
+    scene.api.delete("Pod", last, gracePeriodSeconds=0)
+    wait_for_reason(scene, "Provisioned", ARENA)
+    assert proxies() == [joining, joining]
+
+
+def join_and_leave(scene, fleet):
+    with sidecars.injected(scene.lab):
+        move_with_sidecars(scene, {"istio": {}})
+        assert owned_kinds(scene) == ["AuthorizationPolicy"]
+        assert_as_expected(scene, extras.expected(fleet, mixed=False), "AuthorizationPolicy")
+
+        move_with_sidecars(scene, None)
+        assert (owned_kinds(scene), added_egress(scene)) == ([], [])
+
+
 def test_each_extra_is_made_changed_and_removed(lab, tmp_path):
     install_crds(lab)
     add_west_nodes(lab.api)
@@ -177,6 +212,7 @@ def test_each_extra_is_made_changed_and_removed(lab, tmp_path):
         change_routing(scene, fleet)
         change_the_rest(scene, fleet)
         strip(scene)
+        join_and_leave(scene, fleet)
         deleted = stop_and_replay(scene)
 
     assert {target.partition("/")[0] for target in deleted} == {*OWNED, "NetworkPolicy"}
@@ -184,4 +220,5 @@ def test_each_extra_is_made_changed_and_removed(lab, tmp_path):
     assert audit.allowed() >= extras.RIGHTS
     stored = fleetlog("export", log, "-")
     assert "collector.otel.svc:4318/[withheld" in stored
-    assert [value for value in ("otlp-of-arena", "public-issuer", "next-value") if value in stored] == []
+    values = ("otlp-of-arena", "public-issuer", "next-value", sidecars.TOKEN)
+    assert [value for value in values if value in stored] == []

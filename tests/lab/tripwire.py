@@ -3,20 +3,27 @@
 An admission webhook sees the write before the controller can hear its outcome.
 """
 
-import json
-import ssl
 import threading
-from base64 import b64encode
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from tests.lab.api import Api, Object
-from tests.lab.credentials import CONTROLLER, HOST
+from tests.lab import webhook
+from tests.lab.api import Object
+from tests.lab.credentials import CONTROLLER
 from tests.lab.scene import Scene
 
-KIND = "ValidatingWebhookConfiguration"
-NAME = "tripwire.lab.example.com"
+_RULE = {
+    "apiGroups": [""],
+    "apiVersions": ["v1"],
+    "operations": ["UPDATE", "DELETE"],
+    "resources": ["pods", "persistentvolumeclaims"],
+}
+_SENDER = f"request.userInfo.username == '{CONTROLLER}' || request.dryRun"
+_SETTINGS = {
+    "name": "tripwire.lab.example.com",
+    "matchConditions": [{"name": "controller-or-probe", "expression": _SENDER}],
+    "rules": [_RULE],
+}
 
 
 @contextmanager
@@ -41,55 +48,6 @@ def freeze_at(scene: Scene, matches: Callable[[Object], bool]) -> Iterator[threa
         scene.api.delete("Pod", pod["metadata"]["name"], dryRun=["All"])
         return armed.is_set()
 
-    with _webhook_server(scene, review) as url:
-        _register(scene.api, url, (scene.lab.plane.directory / "ca.crt").read_bytes())
-        try:
-            scene.wait_for(probe, "the API server to call the webhook")
-            yield tripped
-        finally:
-            scene.api.delete(KIND, NAME)
-
-
-@contextmanager
-def _webhook_server(scene: Scene, review: Callable[[Object], None]) -> Iterator[str]:
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self) -> None:
-            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            request = body.pop("request")
-            review(request)
-            answer = json.dumps(body | {"response": {"uid": request["uid"], "allowed": True}}).encode()
-            self.send_response_only(200)
-            self.send_header("Content-Type", "application/json")
-            self.send_header("Content-Length", str(len(answer)))
-            self.end_headers()
-            self.wfile.write(answer)
-
-    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    tls.load_cert_chain(scene.lab.plane.directory / "tls.crt", scene.lab.plane.directory / "tls.key")
-    with ThreadingHTTPServer((HOST, 0), Handler) as server:
-        server.socket = tls.wrap_socket(server.socket, server_side=True, do_handshake_on_connect=False)
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        try:
-            yield f"https://{HOST}:{server.server_port}"
-        finally:
-            server.shutdown()
-
-
-def _register(api: Api, url: str, authority: bytes) -> None:
-    rule = {
-        "apiGroups": [""],
-        "apiVersions": ["v1"],
-        "operations": ["UPDATE", "DELETE"],
-        "resources": ["pods", "persistentvolumeclaims"],
-    }
-    sender = f"request.userInfo.username == '{CONTROLLER}' || request.dryRun"
-    webhook = {
-        "name": NAME,
-        "admissionReviewVersions": ["v1"],
-        "clientConfig": {"url": url, "caBundle": b64encode(authority).decode()},
-        "failurePolicy": "Ignore",
-        "matchConditions": [{"name": "controller-or-probe", "expression": sender}],
-        "rules": [rule],
-        "sideEffects": "None",
-    }
-    api.apply({"kind": KIND, "metadata": {"name": NAME}, "webhooks": [webhook]})
+    with webhook.registered(scene.lab, "ValidatingWebhookConfiguration", _SETTINGS, review):
+        scene.wait_for(probe, "the API server to call the webhook")
+        yield tripped
