@@ -90,13 +90,15 @@ def conditions_of(view: FleetView, step: Step, ready: int, now: datetime) -> tup
     said = {type: (str(value), step.reason, step.message) for type, value in truths.items()}
     large = view.reservation is not None and history.stored_bytes(view.reservation) > history.WARNING_BYTES
     size = f"{takeover.SIZE_WORDS} {'over' if large else 'within'} half of its size limit"
-    said[takeover.SIZE_CONDITION] = str(large), "BoundedOperation", size
-    if held := takeover.held_fields(view):
+    held = takeover.held_fields(view)
+    if held is not None or condition(view.fleet.status.conditions, takeover.SIZE_CONDITION) is None:
+        said[takeover.SIZE_CONDITION] = str(large), "BoundedOperation", size
+    if held:
         said[takeover.CONDITION] = "True", "Takeover", takeover.held_message(held)
     if (route := routing.routing_state(view, now)).status:
         said[routing.CONDITION] = route.status, route.reason, route.message
     conditions = [_condition(view, type, *words, now) for type, words in said.items()]
-    replaced = (*said, takeover.CONDITION, *OBSOLETE_CONDITIONS)
+    replaced = (*said, *OBSOLETE_CONDITIONS, *([] if held is None else [takeover.CONDITION]))
     conditions += [other for other in view.fleet.status.conditions if other.type not in replaced]
     return tuple(conditions)
 

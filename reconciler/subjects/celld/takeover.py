@@ -14,19 +14,22 @@ SIZE_CONDITION = "OperationSizeWarning"
 SIZE_WORDS = "The stored capacity history is"
 
 
-def held_fields(view: FleetView) -> tuple[str, ...]:
-    """Where the running template differs from ours, if it is not to be changed."""
+def held_fields(view: FleetView) -> tuple[str, ...] | None:
+    """Where the running template differs from ours, if it is not to be changed.
+
+    None while the two cannot be compared. The status must then go on showing that this is still to do.
+    """
     conditions = view.fleet.status.conditions
     size = condition(conditions, SIZE_CONDITION)
     taken_over = size and size.message.startswith(SIZE_WORDS) and not condition(conditions, CONDITION)
-    if taken_over or view.workload is None:
+    if taken_over or view.any_workload is None:
         return ()
     try:
         wanted = view.blueprint
     except InvalidSpec:
-        return ()
-    if not wanted.spec.runtime_image:
-        return ()
+        return None
+    if view.workload is None or not wanted.spec.runtime_image:
+        return None
     drift = wanted.drift(wanted.workload, view.workload.whole_spec)
     fields = tuple(path for path in drift.repaired if path.startswith("spec.template"))
     return () if _edited(view, fields) else fields
@@ -35,11 +38,13 @@ def held_fields(view: FleetView) -> tuple[str, ...]:
 def _edited(view: FleetView, fields: tuple[str, ...]) -> bool:
     """Since the status was written. An autoscaler's edit, or a pause, asks for no restart."""
     fleet, status = view.fleet, view.fleet.status
-    if fleet.metadata.generation <= max(status.observed_generation, 1):
+    edits = fleet.metadata.generation - max(status.observed_generation, 1)
+    if edits <= 0:
         return False
     was_paused = condition(status.conditions, "MaintenancePaused")
     routine = (
-        view.desired_replicas(status.capacity) != status.desired_replicas
+        edits > 1  # They may have undone each other.
+        or view.desired_replicas(status.capacity) != status.desired_replicas
         or bool(was_paused and was_paused.true) != fleet.paused
     )
     return (
