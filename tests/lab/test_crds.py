@@ -10,6 +10,8 @@ from tests.sim.store import merged
 from tests.support import render_cases as cases
 from tests.support.render_cases import manifest, spec_of
 
+MISNAMED = {"name": "main", "fleetRef": {"namespace": "fleets", "name": "Main", "uid": "1"}}
+
 
 @pytest.fixture(scope="module")
 def cluster(request):
@@ -117,6 +119,7 @@ def test_previews_and_a_previews_storage_are_fixed_and_the_other_extras_are_not(
         ({"runtimeImage": "celld:latest"}, "runtimeImage"),
         ({"routing": {"gateway": None, "ingress": {"className": "web"}}}, "routing.ingress.tlsSecretName"),
         ({"seeding": {"executor": "copier", "sources": []}}, "seeding.sources"),
+        ({"seeding": {"executor": "copier", "sources": [MISNAMED]}}, "seeding.sources[0].fleetRef.name"),
     ],
 )
 def test_a_bad_template_for_previews_is_refused(cluster, change, field):
@@ -143,6 +146,8 @@ def test_a_seed_only_goes_forward(cluster):
     done = {"phase": "Succeeded", "manifest": {"objects": [copied]}}
     assert "only from Running" in refusal(report, running | done)
     assert "must be spec.fleetUID" in refusal(report, running | {"targetFleetUID": "other"})
+    assert "once the seed is canceled" in refusal(report, running | {"canceled": True})
+    assert "status.executorID" in refusal(report, running | {"executorID": ""})
     report(running)
     assert "cannot go back" in refusal(report, {"phase": "Pending"})
     assert "only with a manifest" in refusal(report, {"phase": "Succeeded"})

@@ -201,6 +201,7 @@ REFUSED = [
     (routing(ingress=None), "routing"),
     (routing(source={"podLabels": None}), "routing.source.podLabels"),
     (routing(ingress={"annotations": {"kubernetes.io/ingress.class": "a"}}), "routing.ingress.annotations"),
+    (routing(ingress={"annotations": {"a": "é" * 2049}}), "routing.ingress.annotations"),
     (
         {"previews": merged(PREVIEWS, {"storage": {"bucket": "example-ledger-cells"}})},
         "previews.storage.bucket",
@@ -225,6 +226,10 @@ REFUSED_LATER = [
     (telemetry(egress={"cidr": "192.0.2.0/24"}), "telemetry.egress.cidr"),
     (telemetry(egress={"cidr": "192.0.2.2/32"}), "telemetry.egress.cidr"),
     (telemetry(egress={"cidr": "192.0.2.1"}), "telemetry.egress.cidr"),
+    (
+        telemetry(egress={"cidr": None, "podLabels": {"a": "b"}, "namespace": "A"}),
+        "telemetry.egress.namespace",
+    ),
     (telemetry(egress={"namespace": "otel"}), "telemetry.egress.namespace"),
     (telemetry(egress={"cidr": None, "podLabels": {"a": "b c"}}), "telemetry.egress.podLabels[a]"),
     ({"export": {"sink": "Bucket", "classes": ["Jobs.cron"]}}, "export.classes[0]"),
@@ -249,6 +254,7 @@ ACCEPTED = [
     bucket_with(scratch={"request": "1Ki", "limit": "1024"}),
     variable("CELLD_TESTING", value="x" * 4096),
     telemetry(collectorURL="https://[2001:db8::1]/v1", egress={"cidr": "2001:db8::1/128"}),
+    telemetry(egress={"cidr": None, "podLabels": {"app": "collector"}, "namespace": ""}),
     telemetry(sampler="parentbased_traceidratio", samplerArg="1.00"),
     kafka(brokers=["[2001:db8::1]:9092"], auth="None"),
     routing(hostnames=["*.example.com"]),

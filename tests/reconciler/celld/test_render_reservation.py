@@ -56,6 +56,10 @@ def test_name_and_hash_are_the_go_operators():
     [
         ({"execution": {}, "env": []}, '"execution":{}'),
         (
+            {"telemetry": {"collectorURL": "http://c", "egress": {"namespace": "", "podLabels": {"a": "b"}}}},
+            '"telemetry":{"collectorURL":"http://c","egress":{"podLabels":{"a":"b"}}}',
+        ),
+        (
             {
                 "lifecycle": {"shutdownSeconds": 20},
                 "execution": {"idleEvictSeconds": 1, "cpuRequest": "250m"},

@@ -202,7 +202,7 @@ spec:
                           description: Its name.
                           type: string
                           maxLength: 40
-                          minLength: 1
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                         uid:
                           description: Its UID.
                           type: string
@@ -267,7 +267,7 @@ spec:
                               description: Its name.
                               type: string
                               maxLength: 40
-                              minLength: 1
+                              pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                             uid:
                               description: Its UID.
                               type: string
@@ -282,14 +282,17 @@ spec:
                               description: The preview's name.
                               type: string
                               maxLength: 253
+                              minLength: 1
                             previewUID:
                               description: The preview's UID.
                               type: string
                               maxLength: 64
+                              minLength: 1
                             fleetName:
                               description: Its fleet's name.
                               type: string
                               maxLength: 40
+                              minLength: 1
                             previewFleetRef:
                               description: Its parent fleet.
                               type: object
@@ -299,7 +302,7 @@ spec:
                                   description: Its name.
                                   type: string
                                   maxLength: 40
-                                  minLength: 1
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                                 uid:
                                   description: Its UID.
                                   type: string
@@ -308,7 +311,8 @@ spec:
                             storageURL:
                               description: Its bucket and prefix.
                               type: string
-                              maxLength: 256
+                              maxLength: 133
+                              pattern: ^s3://[a-z0-9-]+/[a-z0-9-]+$
                         selection:
                           description: What is copied.
                           type: object
@@ -760,6 +764,8 @@ spec:
                                 self.all(key, !key.startsWith('celld.eric.dev/') && key != 'kubernetes.io/ingress.class')
                               message: >-
                                 must not set a key under celld.eric.dev/, nor kubernetes.io/ingress.class
+                            - rule: self.all(key, size(bytes(self[key])) <= 4096)
+                              message: must have values of at most 4096 bytes
                 mesh:
                   description: A service mesh. Joining and leaving roll the members.
                   type: object
@@ -1045,7 +1051,7 @@ spec:
                                     description: Its name.
                                     type: string
                                     maxLength: 40
-                                    minLength: 1
+                                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                                   uid:
                                     description: Its UID.
                                     type: string
@@ -1201,6 +1207,8 @@ spec:
                                     self.all(key, !key.startsWith('celld.eric.dev/') && key != 'kubernetes.io/ingress.class')
                                   message: >-
                                     must not set a key under celld.eric.dev/, nor kubernetes.io/ingress.class
+                                - rule: self.all(key, size(bytes(self[key])) <= 4096)
+                                  message: must have values of at most 4096 bytes
                     execution:
                       description: Each preview's resources.
                       type: object

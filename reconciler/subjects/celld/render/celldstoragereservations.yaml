@@ -43,6 +43,12 @@ spec:
               fieldPath: .status.phase
               message: can become Succeeded only from Running
             - rule: >-
+                !has(self.status) || !has(self.status.phase) || self.status.phase != 'Running'
+                || !has(self.status.canceled) || !self.status.canceled
+                || (has(oldSelf.status) && has(oldSelf.status.phase) && oldSelf.status.phase == 'Running')
+              fieldPath: .status.phase
+              message: cannot become Running once the seed is canceled
+            - rule: >-
                 !has(oldSelf.status) || has(self.status)
               fieldPath: .status
               message: cannot be removed
@@ -112,7 +118,7 @@ spec:
                           description: Its name.
                           type: string
                           maxLength: 40
-                          minLength: 1
+                          pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                         uid:
                           description: Its UID.
                           type: string
@@ -127,14 +133,17 @@ spec:
                           description: The preview's name.
                           type: string
                           maxLength: 253
+                          minLength: 1
                         previewUID:
                           description: The preview's UID.
                           type: string
                           maxLength: 64
+                          minLength: 1
                         fleetName:
                           description: Its fleet's name.
                           type: string
                           maxLength: 40
+                          minLength: 1
                         previewFleetRef:
                           description: Its parent fleet.
                           type: object
@@ -144,7 +153,7 @@ spec:
                               description: Its name.
                               type: string
                               maxLength: 40
-                              minLength: 1
+                              pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                             uid:
                               description: Its UID.
                               type: string
@@ -153,7 +162,8 @@ spec:
                         storageURL:
                           description: Its bucket and prefix.
                           type: string
-                          maxLength: 256
+                          maxLength: 133
+                          pattern: ^s3://[a-z0-9-]+/[a-z0-9-]+$
                     selection:
                       description: What is copied.
                       type: object
@@ -219,11 +229,6 @@ spec:
                   fieldPath: .canceled
                   message: cannot be taken back
                 - rule: >-
-                    (has(self.phase) ? self.phase : '') != 'Running' || (has(oldSelf.phase) ? oldSelf.phase
-                    : '') == 'Running' || !(has(self.canceled) && self.canceled)
-                  fieldPath: .phase
-                  message: cannot become Running once the seed is canceled
-                - rule: >-
                     (has(oldSelf.phase) ? oldSelf.phase : '') != 'Running' || !((has(self.phase) ? self.phase
                     : '') in ['', 'Pending'])
                   fieldPath: .phase
@@ -250,10 +255,12 @@ spec:
                   description: The executor that took it on.
                   type: string
                   maxLength: 128
+                  minLength: 1
                 targetFleetUID:
                   description: The UID of the preview's fleet.
                   type: string
                   maxLength: 64
+                  minLength: 1
                 message:
                   description: For people.
                   type: string
@@ -288,10 +295,12 @@ spec:
                             description: Its snapshot.
                             type: string
                             maxLength: 256
+                            minLength: 1
                           sourceVersion:
                             description: Its version in the source.
                             type: string
                             maxLength: 256
+                            minLength: 1
                           digest:
                             description: The snapshot's SHA-256.
                             type: string

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, field
 
 from fleetlog.reconciler.subjects.celld.render.fields import (
+    DNS_LABEL,
     DNS_SUBDOMAIN,
     BucketName,
     Field,
@@ -40,7 +41,8 @@ class Egress(Field, frozen=True):
 
     cidr: str | None = None
     pod_labels: dict[str, str] | None = None
-    namespace: Label | None = None
+    # The CRD admits an empty one, which the Go operator takes for none.
+    namespace: Annotated[str, text(f"({DNS_LABEL})?", "a DNS label of at most 63 characters", 63)] = ""
 
 
 class Telemetry(Field, frozen=True, kw_only=True):
