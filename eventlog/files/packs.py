@@ -9,7 +9,7 @@ from contextlib import closing
 
 import zstandard
 
-from fleetlog.eventlog.files.schema import DELETES_A_DISK, LINE
+from fleetlog.eventlog.files.schema import DELETES_A_DISK, LINE, Weight
 
 _LEVEL = 6  # Level 3 takes a third more room, and level 9 half as much time again for a tenth less.
 _MOST_BYTES = 2**30  # Above SQLite's limit for one record.
@@ -30,7 +30,10 @@ _INSERT = """
 
 
 def pack_oldest(db: sqlite3.Connection, before: int, size_bytes: int) -> bool:
-    """Move about so many bytes of the table's oldest records into a pack. False if none is before that."""
+    """Move about so many bytes of the table's oldest records into a pack. False if none is before that.
+
+    Call it in a transaction, so that each record is in the table or in the pack, whatever happens.
+    """
     positions: list[int] = []
     lines: list[bytes] = []
     pods: set[bytes] = set()  # And their owners, after which a Pod need not be named.
@@ -50,10 +53,15 @@ def pack_oldest(db: sqlite3.Connection, before: int, size_bytes: int) -> bool:
     compress = zstandard.ZstdCompressor(_LEVEL, write_checksum=True).compress
     [(deletions,)] = db.execute(_DELETIONS, span)
     frames = [compress(b"\n".join((*it, b""))) for it in (sorted(pods), lines)]
-    with db:  # One transaction, so each record is in the table or in the pack, whatever happens.
-        db.execute(_INSERT, (last, deletions, *frames, first))
-        db.execute("DELETE FROM records WHERE position <= ?", (last,))
+    db.execute(_INSERT, (last, deletions, *frames, first))
+    db.execute("DELETE FROM records WHERE position <= ?", (last,))
     return True
+
+
+def weights_from(db: sqlite3.Connection, position: int) -> list[Weight]:
+    """Of the packs from that position on, as they were unpacked."""
+    packs = db.execute("SELECT time, type, lines FROM packs WHERE last >= ? ORDER BY last", (position,))
+    return [(time, type_, zstandard.frame_content_size(lines)) for time, type_, lines in packs]
 
 
 def unpacked(frame: bytes) -> bytes:

@@ -6,23 +6,29 @@ with a checkpoint. Checkpoints are asked for often enough to keep each stretch, 
 """
 
 import sqlite3
+from contextlib import AbstractContextManager, nullcontext
 from datetime import datetime, timedelta
 
 from msgspec import Struct
 
-from fleetlog.eventlog.files.packs import pack_oldest
-from fleetlog.eventlog.files.schema import FIRST_POSITION, PAGE_BYTES, Weight, weigh
+from fleetlog.eventlog.files.packs import pack_oldest, weights_from
+from fleetlog.eventlog.files.schema import FIRST_POSITION, PAGE_BYTES, Weight, row_bytes
 
 MIN_BYTES = 4 * 2**20
 MIN_AGE = timedelta(minutes=1)
 
 _STRETCHES = 16
 _MAX_STEP_BYTES = 4 * 2**20
+_MAX_PART_BYTES = 2**19
 
 # Such a run stored secrets, which packing would keep many times as long. Its start or checkpoint names it.
 _BEGINS_UNMASKED = """
     SELECT type IN ('started', 'checkpoint') AND instr(body, '"rules_version":1,') FROM records
     WHERE NOT EXISTS (SELECT 1 FROM packs) ORDER BY position LIMIT 1
+"""
+_NEWEST_CHECKPOINT = """
+    SELECT first FROM packs WHERE type = 'checkpoint'
+    UNION ALL SELECT position FROM records WHERE type = 'checkpoint' ORDER BY 1 DESC LIMIT 1 OFFSET ?
 """
 _SECOND_STRETCH = f"""
     SELECT first, time FROM packs WHERE type = 'checkpoint' AND first > ({FIRST_POSITION})
@@ -52,6 +58,16 @@ class Retention(Struct, frozen=True):
         """How much the WAL holds before it is emptied, and how much one step packs or gives back."""
         return min(self.size_bytes // 32, _MAX_STEP_BYTES)
 
+    @property
+    def part_bytes(self) -> int:
+        """How much of a batch is held in memory as rows, and made room for, at a time."""
+        return min(self.step_bytes, _MAX_PART_BYTES)
+
+    @property
+    def recent_records(self) -> int:
+        """So many stay in the table if the last stretches are longer, as they are with a large relist."""
+        return self.size_bytes // 2**16
+
 
 class Pruner:
     def __init__(self, db: sqlite3.Connection, retention: Retention) -> None:
@@ -59,9 +75,11 @@ class Pruner:
         self._retention = retention
         self._began: datetime | None = None  # The stretch that is being written.
         self._checkpoint_bytes = self._stretch_bytes = 0
-        tail = "SELECT * FROM records WHERE position >= ? ORDER BY position"
-        for row in db.execute(tail, (self._newest_checkpoint(),)):
-            self.count(weigh(row))
+        newest = self._newest_checkpoint()
+        for weight in weights_from(db, newest):
+            self.count(weight)
+        for row in db.execute("SELECT * FROM records WHERE position >= ? ORDER BY position", (newest,)):
+            self.count((row[1], row[2], row_bytes(row)))
 
     @property
     def outgrown(self) -> bool:
@@ -69,7 +87,7 @@ class Pruner:
         return self._checkpoint_bytes > self._retention.size_bytes // _STRETCHES
 
     def count(self, weight: Weight) -> None:
-        """Take note of a row that was appended."""
+        """Take note of rows that were appended."""
         time, type_, size_bytes = weight
         if type_ == "checkpoint":
             self._began, self._checkpoint_bytes, self._stretch_bytes = None, size_bytes, 0
@@ -111,13 +129,18 @@ class Pruner:
     def _pack(self) -> bool:
         if not self._retention.packs or self._db.execute(_BEGINS_UNMASKED).fetchone() == (1,):
             return False
-        recent = self._newest_checkpoint(but=1)  # The last whole stretch stays in the table, for SQL.
-        return pack_oldest(self._db, recent, self._retention.step_bytes)
+        # The last whole stretch stays in the table, for SQL, but not at the cost of much history.
+        [(last,)] = self._db.execute("SELECT ifnull(max(position), 0) FROM records")
+        recent = self._retention.recent_records
+        # A limit that moved with every record would make packs too small to compress well.
+        before = max(self._newest_checkpoint(but=1), last - last % recent - recent)
+        with self._transaction():
+            return pack_oldest(self._db, before, self._retention.step_bytes)
 
     def _drop(self, up_to: tuple[int, datetime] | None) -> bool:
         if up_to is None:
             return False
-        with self._db:
+        with self._transaction():
             self._db.execute("DELETE FROM packs WHERE last < ?", up_to[:1])
             self._db.execute("DELETE FROM records WHERE position < ?", up_to[:1])
         return True
@@ -128,10 +151,13 @@ class Pruner:
         return (found[0], datetime.fromisoformat(found[1])) if found else None
 
     def _newest_checkpoint(self, but: int = 0) -> int:
-        """Its position, or 0. These are never packed."""
-        select = "SELECT position FROM records WHERE type = 'checkpoint' ORDER BY 1 DESC LIMIT 1 OFFSET ?"
-        found = self._db.execute(select, (but,)).fetchone()
+        """Its position, or 0."""
+        found = self._db.execute(_NEWEST_CHECKPOINT, (but,)).fetchone()
         return int(found[0]) if found else 0
+
+    def _transaction(self) -> AbstractContextManager[object]:
+        """A step that is taken in the middle of a batch stands or falls with it."""
+        return nullcontext() if self._db.in_transaction else self._db
 
     def _pragma(self, name: str) -> int:
         return int(self._db.execute(f"PRAGMA {name}").fetchone()[0])

@@ -1,6 +1,6 @@
 """The log's tables, and how an entry becomes a row."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from functools import lru_cache
 
@@ -10,7 +10,6 @@ from sqlite_utils import Database, Migrations
 from fleetlog.eventlog.records import (
     Acted,
     Alive,
-    Checkpoint,
     Confirmed,
     Decided,
     Deleted,
@@ -25,7 +24,6 @@ from fleetlog.eventlog.records import (
 )
 
 PAGE_BYTES = 16 * 2**10  # A Pod is 2 to 3 KB, and smaller pages leave more of the file empty.
-_ONE_IN = 17  # A prime, so that a sample does not fall in step with a pattern.
 
 DELETES_A_DISK = """type = 'decided' AND (
     instr(body, '"type":"delete","target":{"kind":"PersistentVolumeClaim"')
@@ -43,9 +41,10 @@ INSERT = (
 )
 
 Row = tuple[int, str, str, str, str, str, str, str]
-Weight = tuple[str, str, int]  # A row's time, type and bytes.
+Weight = tuple[str, str, int]  # Of some rows: the time and type of the first, and the bytes of all.
 
 migrations = Migrations("fleetlog")
+_encode = msgspec.json.Encoder().encode
 
 
 @migrations()
@@ -82,20 +81,33 @@ def stored_time(time: datetime) -> str:
     return time.astimezone(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
 
 
-def row(entry: Entry) -> Row:
-    body = msgspec.json.encode(entry.record).decode()
-    return (entry.position, stored_time(entry.at), type_of(entry.record), *_subject(entry.record), body)
+def in_parts(entries: Iterable[Entry], part_bytes: int) -> Iterator[tuple[list[Row], Weight]]:
+    """Their rows, about so many bytes at a time. A checkpoint is a part of its own."""
+    rows: list[Row] = []
+    size_bytes = 0
+    for row in map(_row, entries):
+        if rows and (size_bytes >= part_bytes or "checkpoint" in (row[2], rows[0][2])):
+            yield rows, (rows[0][1], rows[0][2], size_bytes)
+            rows, size_bytes = [], 0
+        rows.append(row)
+        size_bytes += row_bytes(row)
+    if rows:
+        yield rows, (rows[0][1], rows[0][2], size_bytes)
 
 
-def weigh(row: Row) -> Weight:
-    return row[1], row[2], sum(map(len, row[1:]))
+def row_bytes(row: Row) -> int:
+    return sum(map(len, row[1:]))
 
 
-def estimated_bytes(entries: Sequence[Entry]) -> int:
-    """Of their rows. Making them all twice is slow, and those of a whole list are too many to keep."""
-    states = [len(it.record.state) for it in entries if isinstance(it.record, Checkpoint)]
-    sample = [weigh(row(it))[2] for it in entries[::_ONE_IN] if not isinstance(it.record, Checkpoint)]
-    return sum(states) + sum(sample) * (len(entries) - len(states)) // max(len(sample), 1)
+def _row(entry: Entry) -> Row:
+    record = entry.record
+    return (
+        entry.position,
+        stored_time(entry.at),
+        type_of(record),
+        *_subject(record),
+        _encode(record).decode(),
+    )
 
 
 def _subject(record: Record) -> tuple[str, str, str, str]:

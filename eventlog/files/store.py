@@ -17,7 +17,7 @@ from sqlite_utils import Database
 
 from fleetlog.eventlog.files import log_files, schema
 from fleetlog.eventlog.files.errors import Damaged, LogInUse, LogLost, LogUnwritable, NotALog
-from fleetlog.eventlog.files.log_files import bytes_in, lock_file, sidecars
+from fleetlog.eventlog.files.log_files import lock_file, sidecars
 from fleetlog.eventlog.files.log_reader import APPLICATION_ID, BAD_HEADER, LogReader, is_database, was_a_log
 from fleetlog.eventlog.files.retention import Pruner, Retention
 from fleetlog.eventlog.records import Entry
@@ -39,6 +39,8 @@ class LogWriter:
     ) -> None:
         self.path = Path(os.path.realpath(path))
         self._name = os.fspath(path)
+        self._wal, index = sidecars(self.path)
+        self._files = (self.path, self._wal, index, lock_file(self.path))
         self._retention = retention
         self._resources = ExitStack()
         self._pruner: Pruner | None = None
@@ -67,20 +69,10 @@ class LogWriter:
             if entry.position <= position:
                 raise ValueError(f"position {entry.position} does not follow {position}")
             position = entry.position
-        weights: list[schema.Weight] = []
-
-        def rows() -> Iterator[schema.Row]:
-            for row in map(schema.row, entries):
-                weights.append(schema.weigh(row))
-                yield row
-
         with self._writing():
             self._check_in_place()
             try:
-                if entries:
-                    self._make_room(schema.estimated_bytes(entries), entries[-1].at)
-                with self._db.atomic():
-                    self._db.conn.executemany(schema.INSERT, rows())
+                weights = self._insert(entries) if entries else []
             except sqlite3.OperationalError:
                 with suppress(sqlite3.Error):  # On a full disk, the WAL's room may be enough for a retry.
                     self._empty_wal()
@@ -136,16 +128,44 @@ class LogWriter:
                     pass  # The size was lowered.
             self._resources = stack.pop_all()
 
+    def _insert(self, entries: Sequence[Entry]) -> list[schema.Weight]:
+        """A large batch makes room part by part, so that it is itself packed before history goes for it."""
+        weights: list[schema.Weight] = []
+        held, total_bytes = self._is_wal_held(), 0
+        with ExitStack() as transaction:
+            for rows, weight in schema.in_parts(entries, (self._retention or Retention()).part_bytes):
+                total_bytes += (size_bytes := weight[2])
+                if held:
+                    self._refuse_if_full(total_bytes)
+                elif weights:
+                    while self._pruner and self._pruner.make_room(size_bytes):
+                        pass
+                else:
+                    self._make_room(size_bytes, entries[-1].at)
+                if not weights:
+                    transaction.enter_context(self._db.atomic())
+                self._db.conn.executemany(schema.INSERT, rows)
+                weights.append(weight)
+        return weights
+
+    def _is_wal_held(self) -> bool:
+        """SQLite keeps every later write for a reader that stays in one transaction."""
+        if self._retention is None or self._wal.stat().st_size <= self._retention.step_bytes:
+            return False
+        return not self._empty_wal()
+
+    def _refuse_if_full(self, incoming_bytes: int) -> None:
+        assert self._retention
+        if (
+            self.size_bytes() + 2 * incoming_bytes
+            > self._retention.size_bytes - self._retention.incident_bytes
+        ):
+            raise LogUnwritable(self._name, "another program's open transaction has filled its WAL")
+
     def _make_room(self, incoming_bytes: int, now: datetime) -> None:
-        if self._retention is None or self._pruner is None:
+        if self._pruner is None:
             return
-        size_bytes = self._retention.size_bytes
-        if bytes_in(sidecars(self.path)[0]) > self._retention.step_bytes and not self._empty_wal():
-            # SQLite keeps every later write for a reader that stays in one transaction.
-            if self.size_bytes() + 2 * incoming_bytes > size_bytes - self._retention.incident_bytes:
-                raise LogUnwritable(self._name, "another program's open transaction has filled its WAL")
-            return
-        # One stretch for its age, and as many steps as this batch needs for room.
+        # One stretch for its age, and as many steps as these rows need for room.
         stepped = self._pruner.drop_expired(now) or self._pruner.make_room(incoming_bytes)
         while stepped and self._empty_wal():
             stepped = self._pruner.make_room(incoming_bytes)
@@ -162,13 +182,12 @@ class LogWriter:
 
     def _flush_if_moved(self) -> None:
         """SQLite leaves the newest records out of a log whose files have lost their names."""
-        if not (self.path.exists() and sidecars(self.path)[0].exists()):
+        if not (self.path.exists() and self._wal.exists()):
             with suppress(sqlite3.Error):
                 self._empty_wal()
 
     def _present_inodes(self) -> list[int]:
-        files = (self.path, *sidecars(self.path), lock_file(self.path))
-        return [file.stat().st_ino for file in files]
+        return [os.stat(file).st_ino for file in self._files]
 
     def _check_in_place(self) -> None:
         """A write to a deleted file succeeds, but is not durable."""

@@ -60,7 +60,7 @@ def pack(path, size_bytes, before=None):
         db.executescript("PRAGMA synchronous = OFF; PRAGMA secure_delete = OFF")
         [(last,)] = db.execute("SELECT max(position) FROM records")
         while pack_oldest(db, before or last, size_bytes):
-            pass
+            db.commit()
     return path
 
 

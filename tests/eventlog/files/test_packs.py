@@ -54,6 +54,39 @@ def test_nothing_is_packed_until_the_log_is_full_and_then_nothing_is_dropped(pat
     assert checkpoints >= 2
 
 
+@pytest.mark.parametrize("at_once", [15_000, 100])
+def test_a_relist_larger_than_the_size_drops_nothing_that_fits_when_packed(path, at_once):
+    with LogWriter(path, SMALL) as log:
+        grow(log, 2000, entry)
+        for first in range(log.last_position + 1, log.last_position + 15_000, at_once):
+            log.append(entries(first, first + at_once - 1))
+        log.append([entry(log.last_position + 1, stand_in_checkpoint())])
+    assert path.stat().st_size <= SMALL.history_bytes + SMALL.step_bytes
+    assert_whole(path, log.last_position, entry)
+
+
+def test_a_long_stretch_makes_room_for_the_next_checkpoint_by_being_packed(path):
+    with LogWriter(path, SMALL) as log:
+        for _ in range(3):
+            log.append([entry(log.last_position + 1, stand_in_checkpoint(SMALL.size_bytes // 4))])
+            log.append(entries(log.last_position + 1, log.last_position + 500))
+    assert_whole(path, log.last_position, entry)
+
+
+def test_a_restart_goes_on_from_a_checkpoint_that_is_packed(path):
+    with LogWriter(path, SMALL) as log:
+        log.append([entry(1), checkpoint := entry(2, stand_in_checkpoint(9)), *entries(3, 100)])
+    pack(path, 10_000)
+    with LogWriter(path, SMALL) as log:
+        assert log.last_checkpoint() == checkpoint
+        assert not log.wants_checkpoint(checkpoint.at)
+        assert log.wants_checkpoint(checkpoint.at + SMALL.age / 16)
+        log.append(entries(101, 1000))
+    pack(path, 10_000)
+    with LogWriter(path, SMALL) as log:
+        assert log.wants_checkpoint(checkpoint.at)
+
+
 def test_the_secrets_of_format_1_are_dropped_rather_than_packed(tmp_path):
     with LogWriter(path := copied(LOG, tmp_path), SMALL) as log:
         upgraded = log.last_position
