@@ -161,7 +161,7 @@ def write_recording(
     """Write a whole recording or nothing, and count its entries. `-` is standard output."""
     name = os.fspath(path)
     if name == "-":
-        with _packing(sys.stdout.buffer, gzipped) as stream:
+        with _gzipping(sys.stdout.buffer, gzipped) as stream:
             count = _write(stream, "The output", entries, note)
         sys.stdout.buffer.flush()
         return count
@@ -195,14 +195,14 @@ def write_recordings(notes: Mapping[Path, str], rows: Iterable[Row]) -> None:
 def _creating(
     path: str | os.PathLike[str], overwrite: bool, gzipped: bool = False
 ) -> Iterator[IO[bytes] | gzip.GzipFile]:
-    packed = gzipped or os.fspath(path).endswith(".gz")
-    with new_file(Path(path), overwrite) as file, _packing(file, packed) as stream:
+    gzipped = gzipped or os.fspath(path).endswith(".gz")
+    with new_file(Path(path), overwrite) as file, _gzipping(file, gzipped) as stream:
         yield stream
 
 
-def _packing(file: IO[bytes], packed: bool) -> AbstractContextManager[IO[bytes] | gzip.GzipFile]:
+def _gzipping(file: IO[bytes], gzipped: bool) -> AbstractContextManager[IO[bytes] | gzip.GzipFile]:
     # No name and no time in the gzip header: the same entries give the same bytes.
-    return gzip.GzipFile("", "wb", _GZIP_LEVEL, file, mtime=0) if packed else nullcontext(file)
+    return gzip.GzipFile("", "wb", _GZIP_LEVEL, file, mtime=0) if gzipped else nullcontext(file)
 
 
 def _write(stream: IO[bytes] | gzip.GzipFile, name: str, entries: Iterable[Entry], note: str) -> int:

@@ -110,13 +110,13 @@ class Incidents:
         log = LogReader(self._log, str(self._log))
         if not (deletions := log.disk_deletions(after=self._done)):
             return
-        latest = next(log.entries(log.last_position - 1)).at
+        latest, removed_before = log.last_entry().at, self._removed_before()
         failures: dict[int, FleetlogError] = {}  # One that cannot be saved must not hold up the rest.
         wanted: list[_Incident] = []
         finished: set[int] = set()
         for incident in (self._incident(deletion, latest) for deletion in deletions):
             try:
-                if self._is_wanted(log, incident):
+                if self._is_wanted(log, incident, removed_before):
                     wanted.append(incident)
                 if incident.ended or incident.position in self._turned_down:
                     finished.add(incident.position)
@@ -146,7 +146,7 @@ class Incidents:
             deletion.position, deletion.at, decided, whole, partial, latest >= deletion.at + self._after
         )
 
-    def _is_wanted(self, log: LogReader, incident: _Incident) -> bool:
+    def _is_wanted(self, log: LogReader, incident: _Incident, removed_before: Path | None) -> bool:
         position, partial = incident.position, incident.partial
         if incident.whole.exists():
             partial.unlink(missing_ok=True)
@@ -156,16 +156,18 @@ class Incidents:
             return incident.ended and (
                 log.first_position <= next(RecordingReader(partial, partial.name).entries()).position + 1
             )
-        if position in self._begun or position in self._turned_down or self._was_removed(incident):
+        if removed_before and incident.whole < removed_before:
+            return False  # Saving it again would only hold up the new ones.
+        if position in self._begun or position in self._turned_down:
             return False
         if _was_turned_down(log, position, incident.decided):
             self._turned_down.add(position)
         return position not in self._turned_down
 
-    def _was_removed(self, incident: _Incident) -> bool:
-        """By an earlier run, for its room. Saving it again would only hold up the new ones."""
-        oldest = min(self._directory.glob("*.jsonl.gz"), default=incident.whole)
-        return incident.whole < oldest and bytes_in(self._directory) > self._size_bytes // 2
+    def _removed_before(self) -> Path | None:
+        """The oldest file, if the folder is so full that an earlier run removed older ones for their room."""
+        full = bytes_in(self._directory) > self._size_bytes // 2
+        return min(self._directory.glob("*.jsonl.gz"), default=None) if full else None
 
     def _groups(self, wanted: list[_Incident]) -> Iterator[list[_Incident]]:
         """Deletions close in time share one window. A group is small enough to fit before room is made."""
