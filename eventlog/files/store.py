@@ -187,7 +187,7 @@ class LogWriter:
                 self._empty_wal()
 
     def _present_inodes(self) -> list[int]:
-        return [os.stat(file).st_ino for file in self._files]
+        return [file.stat().st_ino for file in self._files]
 
     def _check_in_place(self) -> None:
         """A write to a deleted file succeeds, but is not durable."""

@@ -1,7 +1,7 @@
 """API JSON to slim objects. The allowlist is applied here, before anything can be stored."""
 
 from collections.abc import Hashable
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, TypeVar
 
 import msgspec
@@ -16,6 +16,7 @@ from fleetlog.eventlog.objects.pod import ContainerState, ContainerStatus, Pod, 
 from fleetlog.eventlog.objects.rendered import Rendered
 
 T = TypeVar("T")
+S = TypeVar("S", bound=Struct)
 
 
 class Undecodable(FleetlogError):
@@ -91,6 +92,7 @@ def without_nulls(value: object) -> object:
 # Once a Pod has started, its `Ready` condition says all that these do.
 _STAGES_OF_A_START = frozenset({"PodReadyToStartContainers", "Initialized", "ContainersReady"})
 _RUNNING = ContainerState(running=Running())
+_NO_STATE = ContainerState()
 
 
 def trimmed(pod: Pod) -> Pod:
@@ -116,6 +118,8 @@ def _of_any_run(status: ContainerStatus, spec: PodSpec) -> ContainerStatus:
     state = _RUNNING if status.state.running else status.state
     if _is_resizing(status, spec):
         return replace(status, state=state, container_id="")
+    if status.last_state == _NO_STATE:  # Left to its default, it is not stored.
+        return ContainerStatus(status.name, state, status.restart_count)
     return ContainerStatus(status.name, state, status.restart_count, last_state=status.last_state)
 
 
@@ -140,12 +144,26 @@ _NO_ANNOTATIONS = Metadata("").annotations
 @lru_cache(maxsize=1024)
 def _template(text: bytes) -> PodSpec:
     """By its JSON, because a spec holds dicts and so has no hash."""
-    spec = msgspec.json.decode(text, type=PodSpec)
-    # The encoder leaves a default out only if it is the very same object.
-    defaults = {
-        field.name: field.default for field in fields(spec) if getattr(spec, field.name) == field.default
-    }
-    return replace(spec, **defaults)
+    return _with_own_defaults(msgspec.json.decode(text, type=PodSpec))
+
+
+def _with_own_defaults(part: S) -> S:
+    """An equal one. The encoder leaves a default out only if it is the very same object."""
+    changes = {}
+    for name, default in _defaults(type(part)):
+        value = getattr(part, name)
+        if value is default:
+            continue
+        if value == default:
+            changes[name] = default
+        elif name in ("containers", "init_containers", "ports"):
+            changes[name] = tuple([_with_own_defaults(it) for it in value])
+    return replace(part, **changes)
+
+
+@cache  # `fields` evaluates the annotations each time.
+def _defaults(shape: type[Struct]) -> list[tuple[str, object]]:
+    return [(field.name, field.default) for field in fields(shape)]
 
 
 @lru_cache(maxsize=8192)

@@ -102,7 +102,7 @@ class JoinedFeed:
     def _join(self, namespace: str, sighting: Sighting) -> list[Sighting]:
         if isinstance(sighting, Interrupted):
             self._current.pop(namespace, None)
-        if not isinstance(sighting, Listing | Alive):
+        if not isinstance(sighting, (Listing, Alive)):
             return [sighting]
         self._current[namespace] = sighting.resource_version
         joined: list[Sighting] = []

@@ -7,14 +7,14 @@
 Only the thread that calls `run` touches the controller and its log.
 """
 
+import gc
 import logging
 import random
 import threading
+from collections import deque
 from collections.abc import Callable, Collection, Sequence
-from contextlib import suppress
 from datetime import datetime
 from functools import partial
-from queue import Empty, Queue
 from typing import Generic, TypeVar
 
 from msgspec import Struct
@@ -101,6 +101,7 @@ class Loop:
         the decisions is carried out. It may read the controller's state, and call `stop`.
         """
         try:
+            gc.freeze()  # Or every full collection walks all that was imported.
             for kind in self._kinds:
                 self._start_feeds(kind)
             electors = [self._spawn("Lease", partial(self._elect, self._election))] if self._election else []
@@ -113,6 +114,7 @@ class Loop:
             self._winding_down.set()
             self._ended.set()
             self._sampler.close()
+            gc.unfreeze()
         self._receive_until_done(electors)
         if self._election:
             self._election.release()
@@ -220,7 +222,7 @@ def _can_wait(sighting: Sighting) -> bool:
     """Most of a cluster's changes are no fleet's. They are still logged before any later decision."""
     if not isinstance(sighting, Observed):
         return False
-    return isinstance(sighting.object, Pod | Event | Node) and sighting.object.metadata.fleet_uid is None
+    return isinstance(sighting.object, (Pod, Event, Node)) and sighting.object.metadata.fleet_uid is None
 
 
 class Inbox(Generic[T]):
@@ -230,26 +232,31 @@ class Inbox(Generic[T]):
     """
 
     def __init__(self) -> None:
-        self._items: Queue[T] = Queue(INBOX_ITEMS)
+        self._items: deque[T] = deque()
+        self._room = threading.Condition()
         self._pressing = threading.Event()
 
     def empty(self) -> bool:
-        return self._items.empty()
+        return not self._items
 
     def put(self, item: T, can_wait: bool = False) -> None:
-        self._items.put(item)
-        if not can_wait or self._items.qsize() >= STEP_ITEMS:
+        """No lock is taken while there is room, so each writer may pass the bound by one item."""
+        if len(self._items) >= INBOX_ITEMS:
+            with self._room:
+                self._room.wait_for(lambda: len(self._items) < INBOX_ITEMS)
+        self._items.append(item)
+        if not can_wait or len(self._items) >= STEP_ITEMS:
             self._pressing.set()
 
     def take(self, timeout_seconds: float) -> list[T]:
         """The oldest items, as soon as any is pressing or else at the timeout."""
         self._pressing.wait(timeout_seconds)
         self._pressing.clear()
-        items: list[T] = []
-        with suppress(Empty):
-            while len(items) < STEP_ITEMS:
-                items.append(self._items.get_nowait())
+        items = [self._items.popleft() for _ in range(min(len(self._items), STEP_ITEMS))]
+        if len(items) == STEP_ITEMS:
             self._pressing.set()  # A pressing one may be behind these.
+        with self._room:
+            self._room.notify_all()
         return items
 
 

@@ -94,6 +94,10 @@ class Vitals:
 
     def _note(self, sighting: Sighting, now: float) -> None:
         match sighting:
+            case Observed(source="watch") | Deleted(inferred=False):
+                kind = type(sighting.object).__name__ if isinstance(sighting, Observed) else sighting.ref.kind
+                if kind in self._heard and kind not in self._broken:
+                    self._heard[kind] = now
             case Listing(kind=kind, whole=True) | Listed(kind=kind) | Alive(kind=kind):
                 self._heard[kind] = now
                 self._broken.pop(kind, None)
@@ -101,10 +105,6 @@ class Vitals:
                 self._heard.pop(kind, None)  # Or its age would grow for ever.
             case Interrupted(kind=kind, cause=cause):
                 self._broken[kind] = (cause, self._broken.get(kind, (cause, now))[1])
-            case Observed(source="watch") | Deleted(inferred=False):
-                kind = (sighting.object.ref if isinstance(sighting, Observed) else sighting.ref).kind
-                if kind in self._heard and kind not in self._broken:
-                    self._heard[kind] = now
 
 
 Address = tuple[str, int]  # An empty host is every interface.

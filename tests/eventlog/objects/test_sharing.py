@@ -22,3 +22,8 @@ def test_the_pods_of_one_workload_hold_its_template_once():
     first, second = (with_shared_parts(decoded(number)) for number in (0, 1))
     assert first.spec.containers is second.spec.containers
     assert first.metadata.owner_references is second.metadata.owner_references
+
+
+def test_a_field_that_has_its_default_is_not_stored():
+    stored = msgspec.json.encode(with_shared_parts(decoded(0)))
+    assert [word for word in (b"lastState", b"TCP", b"default-scheduler") if word in stored] == []

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from fleetlog.reconciler.live.loop import STEP_ITEMS, Inbox
+from fleetlog.reconciler.live.loop import INBOX_ITEMS, STEP_ITEMS, Inbox
 
 
 @pytest.fixture
@@ -50,3 +50,22 @@ def test_a_pressing_item_behind_a_whole_step_does_not_wait(woken):
     inbox.take(1)
     assert inbox.take(1) == ["pressing"]
     assert woken == [True, True]
+
+
+def test_a_writer_waits_while_it_is_full_and_goes_on_after_a_take(monkeypatch):
+    inbox, waiting, wait = filled(INBOX_ITEMS), threading.Semaphore(0), threading.Condition.wait
+
+    def noted(condition, *timeout):
+        if threading.current_thread() is writer:
+            waiting.release()
+        return wait(condition, *timeout)
+
+    writer = threading.Thread(target=inbox.put, args=["late"], daemon=True)
+    monkeypatch.setattr(threading.Condition, "wait", noted)
+    writer.start()
+    assert waiting.acquire(timeout=30)
+    taken = inbox.take(0)
+    writer.join(30)
+    while not inbox.empty():
+        taken += inbox.take(0)
+    assert taken == [*range(INBOX_ITEMS), "late"]
