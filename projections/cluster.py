@@ -53,8 +53,10 @@ class Tombstone(Struct, frozen=True, gc=False):
 class Cluster:
     def __init__(self, objects: Iterable[Known] = (), tombstones: Iterable[Tombstone] = ()) -> None:
         self._objects: defaultdict[str, dict[Ref, Known]] = defaultdict(dict)
-        self._tombstones = {tombstone.ref: tombstone for tombstone in tombstones}
+        self._tombstones: defaultdict[str, dict[Ref, Tombstone]] = defaultdict(dict)
         self._index: dict[tuple[str, str], set[Ref]] = {}
+        for tombstone in tombstones:
+            self._tombstones[tombstone.ref.kind][tombstone.ref] = tombstone
         for known in objects:
             self.put(known)
 
@@ -131,14 +133,14 @@ class Cluster:
         """The version and the position of the last word on a name; zeros if there was none."""
         if known := self._objects[ref.kind].get(ref):
             return version(known.object.metadata.resource_version), known.position
-        if tombstone := self._tombstones.get(ref):
+        if tombstone := self._tombstones[ref.kind].get(ref):
             return tombstone.version, tombstone.position
         return 0, 0
 
     def put(self, known: Known) -> None:
         ref = known.object.ref
         self.remove(ref)
-        self._tombstones.pop(ref, None)
+        self._tombstones[ref.kind].pop(ref, None)
         self._objects[ref.kind][ref] = known
         for key in _index_keys(known.object):
             self._index.setdefault(key, set()).add(ref)
@@ -158,20 +160,21 @@ class Cluster:
 
     def bury(self, tombstone: Tombstone) -> None:
         self.remove(tombstone.ref)
-        self._tombstones[tombstone.ref] = tombstone
+        self._tombstones[tombstone.ref.kind][tombstone.ref] = tombstone
 
     def forget_tombstones(self, kind: str, feed_version: int, now: datetime) -> None:
         """Drop the old tombstones that the kind's feed has passed."""
-        for tombstone in [it for it in self._tombstones.values() if it.ref.kind == kind]:
+        for tombstone in list(self._tombstones[kind].values()):
             if tombstone.version <= feed_version and now - tombstone.at >= _TOMBSTONE_LIFE:
-                del self._tombstones[tombstone.ref]
+                del self._tombstones[kind][tombstone.ref]
 
     def contents(self) -> tuple[list[Known], list[Tombstone]]:
         """Everything, in log order."""
         objects = [known for of_kind in self._objects.values() for known in of_kind.values()]
+        tombstones = [it for of_kind in self._tombstones.values() for it in of_kind.values()]
         return (
             sorted(objects, key=lambda known: known.position),
-            sorted(self._tombstones.values(), key=lambda tombstone: tombstone.position),
+            sorted(tombstones, key=lambda tombstone: tombstone.position),
         )
 
     def _indexed(self, kind: type[R], index: str, value: str) -> list[R]:
@@ -206,6 +209,12 @@ def _index_keys(obj: Object) -> Iterator[tuple[str, str]]:
         yield "fleet", uid
     if owner := metadata.controller:
         yield "owner", owner.uid
+    if isinstance(obj, Pod):  # Most objects are.
+        if not obj.spec.node_name and owner and owner.kind == "StatefulSet" and obj.claim_names:
+            yield "unplaced", ""
+        if has_handoff_mark(obj):
+            yield from (("handoff", ""), ("handoff", handoff_subject(obj)))
+        return
     if isinstance(obj, CelldFleet):
         yield "uid", metadata.uid
         yield from (("uses", key) for key in keys_used_by(obj))
@@ -217,8 +226,3 @@ def _index_keys(obj: Object) -> Iterator[tuple[str, str]]:
         yield from (("subject", ""), ("subject", f"{note.owner.namespace}/{workload_name(note.member)}"))
     if isinstance(obj, CelldFleet) or (isinstance(obj, StatefulSet) and obj.is_heeded):
         yield from (("subject", ""), ("subject", f"{metadata.namespace}/{metadata.name}"))
-    if isinstance(obj, Pod):
-        if not obj.spec.node_name and owner and owner.kind == "StatefulSet" and obj.claim_names:
-            yield "unplaced", ""
-        if has_handoff_mark(obj):
-            yield from (("handoff", ""), ("handoff", handoff_subject(obj)))

@@ -1,5 +1,6 @@
 """The fold: every projection, advanced one record at a time. Rules only read it."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from types import SimpleNamespace
 from typing import TypeVar, assert_never
@@ -137,9 +138,8 @@ class State:
                 "The file is damaged or was edited. Copy or export it again.",
             ) from error
         self.run, self.leading, self.orphaned = saved.run, saved.leading, saved.orphaned
-        self.cluster = Cluster(
-            _reshaped(saved.objects, list[Known]), _reshaped(saved.tombstones, list[Tombstone])
-        )
+        objects = self._worth_restoring(_reshaped(saved.objects, list[Known]))
+        self.cluster = Cluster(objects, _reshaped(saved.tombstones, list[Tombstone]))
         self.feeds = _reshaped(saved.feeds, Feeds)
         self.clocks = _reshaped(saved.clocks, Clocks)
         self.vanished = _reshaped(saved.vanished, VanishedVolumes)
@@ -147,6 +147,9 @@ class State:
         self.samples = _reshaped(saved.samples, Samples)
         self.fresh_disks = _reshaped(saved.fresh_disks, FreshDisks)
         self.notices = _reshaped(saved.notices, Notices)
+
+    def _worth_restoring(self, objects: Iterable[Known]) -> Iterable[Known]:
+        return objects
 
     def _is_superseded(self, observed: Observed, ref: Ref) -> bool:
         if observed.source in ("list", "read"):

@@ -20,6 +20,7 @@ from fleetlog.cli.timeline.view import View, listed_rows, load_chart, view_optio
 from fleetlog.cli.timeline.words import Row, between, clock, downtime, period, rows
 from fleetlog.eventlog.capture.api import ClusterChoice
 from fleetlog.eventlog.errors import FleetlogError
+from fleetlog.eventlog.files.dumps import collector_paused
 from fleetlog.eventlog.files.log_reader import is_database
 from fleetlog.eventlog.files.sources import names_a_cluster
 from fleetlog.projections.counts import counted
@@ -49,7 +50,7 @@ def timeline(
         raise click.UsageError("--follow has no end, so it goes with neither --until nor -o json.")
     if follow and names_a_cluster(file):
         raise click.UsageError(f"--follow needs a log on this machine, which {file} is not.")
-    with viewed(file, cluster, view) as (source, view):
+    with collector_paused(), viewed(file, cluster, view) as (source, view):
         if follow and not (Path(file).is_file() and is_database(Path(file))):
             raise FleetlogError(
                 f"{source.name} is not a log file, so it will not grow.",

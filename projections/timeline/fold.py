@@ -20,7 +20,7 @@ from fleetlog.eventlog import records
 from fleetlog.eventlog.objects import Event, PersistentVolume, PersistentVolumeClaim, Pod, Ref, StatefulSet
 from fleetlog.eventlog.objects.meta import version
 from fleetlog.eventlog.records import Checkpoint, Deleted, Entry, Listed, Observed, Started
-from fleetlog.projections.cluster import has_handoff_mark
+from fleetlog.projections.cluster import Known, has_handoff_mark
 from fleetlog.projections.diagnosis.owners import revision_of
 from fleetlog.projections.feeds import Feeds
 from fleetlog.projections.lookup import ReadMentioning
@@ -32,6 +32,7 @@ from fleetlog.projections.state import State
 from fleetlog.projections.timeline.changes import FOLLOWED_KINDS, Changes, found_by_a_list, version_of
 from fleetlog.projections.timeline.chart import Chart, Gap, MemberHistory, Span, Track, in_order
 from fleetlog.projections.timeline.marks import CLAIM, POD, Marks, note_lapses
+from fleetlog.projections.timeline.onlooker import Onlooker, ref_in
 from fleetlog.projections.timeline.symptoms import Symptom, may_be_outdated, symptom_of
 
 _ORDINAL = re.compile("[0-9]{1,10}")
@@ -67,7 +68,7 @@ class Timeline:
     """A fold. It can be asked for its chart at any point, and then be fed more."""
 
     def __init__(self, entries: Iterable[Entry] = ()) -> None:
-        self.state = State()
+        self.state = Onlooker(left_out=self._note_stored_event)
         self.changes = Changes()
         self.symptoms: dict[tuple[str, int], Symptom] = {}  # By the UID and position of a span of health.
         self.volumes: dict[str, str] = {}  # Their names, by the UID of a member's claim.
@@ -81,23 +82,32 @@ class Timeline:
             self.apply(entry)
 
     def apply(self, entry: Entry) -> None:
-        previous = self.state.at
+        previous, record = self.state.at, entry.record
         self._fold(entry)
+        if type(record) is Observed:  # Nearly all are one of these two, and a `match` costs far more.
+            self._observed(entry, record)
+        elif type(record) is Deleted:
+            self._changed(record.ref, entry)
+        else:
+            self._other(entry, previous)
+
+    def _observed(self, entry: Entry, observed: Observed) -> None:
+        seen = observed.object
+        if type(seen) is Event:
+            news = observed.source in ("watch", "write")
+            self._marks.event(seen, entry.position, entry.at if news else seen.last_seen or entry.at)
+        elif type(seen) is PersistentVolume and (claim := seen.spec.claim_ref):
+            self._changed(Ref(CLAIM, claim.namespace, claim.name), entry)
+        else:
+            # Even if a read has overtaken this record, as the marks are soon taken off.
+            if type(seen) is Pod and seen.metadata.deleting and has_handoff_mark(seen):
+                self.handed_off.add(seen.metadata.uid)
+            self._changed(seen.ref, entry)
+
+    def _other(self, entry: Entry, previous: datetime | None) -> None:
         if isinstance(entry.record, _FEED_RECORDS):
             self._gaps.follow(self.state.feeds, entry, previous)
         match entry.record:
-            case Observed(object=Event() as event, source=source):
-                news = source in ("watch", "write")
-                self._marks.event(event, entry.position, entry.at if news else event.last_seen or entry.at)
-            case Observed(object=PersistentVolume(spec=spec)) if spec.claim_ref:
-                self._changed(Ref(CLAIM, spec.claim_ref.namespace, spec.claim_ref.name), entry)
-            case Observed(object=seen):
-                # Even if a read has overtaken this record, as the marks are soon taken off.
-                if isinstance(seen, Pod) and seen.metadata.deleting and has_handoff_mark(seen):
-                    self.handed_off.add(seen.metadata.uid)
-                self._changed(seen.ref, entry)
-            case Deleted(ref=ref):
-                self._changed(ref, entry)
             case Listed(kind="Node" | "PersistentVolumeClaim"):
                 self._enrol_absent()
                 for row in self._rows.values():
@@ -128,15 +138,7 @@ class Timeline:
         return Chart(start, end, self.histories(), in_order(self._marks.of_fleets()), self._gaps.found)
 
     def _fold(self, entry: Entry) -> None:
-        record = entry.record
-        ref = (
-            record.object.ref
-            if isinstance(record, Observed)
-            else record.ref
-            if isinstance(record, Deleted)
-            else None
-        )
-        if ref is None or ref.kind not in FOLLOWED_KINDS:
+        if (ref := ref_in(entry.record, FOLLOWED_KINDS)) is None:
             self.state.apply(entry)
             return
         before = self.state.cluster.known(ref)
@@ -147,11 +149,13 @@ class Timeline:
                 entry, ref, before.object if before else None, after.object if after else None, heard
             )
 
+    def _note_stored_event(self, known: Known) -> None:
+        if self.state.at is None and isinstance(known.object, Event):  # Only the first checkpoint's are news.
+            self._marks.event(known.object, known.position, known.object.last_seen or known.at)
+
     def _begin_from_checkpoint(self, entry: Entry) -> None:
         for known in self.state.cluster.contents()[0]:
-            if isinstance(known.object, Event):
-                self._marks.event(known.object, known.position, known.object.last_seen or known.at)
-            elif isinstance(known.object, Pod):
+            if isinstance(known.object, Pod):
                 self._changed(known.object.ref, entry)
         for row in (*self._enrol_absent(), *self._enrol_uncreated()):
             self._read(row, entry)

@@ -36,7 +36,8 @@ def incidents(chart: Chart, timeline: Timeline, source: Rereadable, *, is_dump: 
     """Those that reach into the chart's window, oldest first."""
     members = {(it.namespace, it.name): it for it in chart.members}
     found = [it for it in outages(chart) if not _is_an_echo(it, members[it.namespace, it.member], timeline)]
-    answer(source, [*diagnoses(found, chart), *([] if is_dump else trigger_searches(found, timeline))])
+    inquiries = [*diagnoses(found, chart), *([] if is_dump else trigger_searches(found, timeline))]
+    answer(source, inquiries, {Ref("Pod", it.namespace, it.member) for it in found})
     workloads = dict.fromkeys(Ref(it.kind, it.namespace, it.workload) for it in chart.members)
     planned = [it for workload in workloads for it in _planned(workload, timeline.changes)]
     by_trigger = {_identity(it.triggers[0]): it for it in planned}

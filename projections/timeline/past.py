@@ -1,6 +1,6 @@
 """The whole cluster at earlier moments, for many questions in one pass over the log."""
 
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Collection, Generator, Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
 from math import inf
@@ -10,12 +10,12 @@ from msgspec import Struct
 
 from fleetlog.eventlog.objects import Node, Object, Pod, Ref, names
 from fleetlog.eventlog.objects.kinds import KINDS
-from fleetlog.eventlog.records import Checkpoint, Deleted, Entry, Observed
+from fleetlog.eventlog.records import Checkpoint, Entry, Observed
 from fleetlog.projections.diagnosis.diagnose import Diagnoser
 from fleetlog.projections.members.owned import workload_of
 from fleetlog.projections.scheduling.world import World
-from fleetlog.projections.state import State
 from fleetlog.projections.timeline.changes import Changes, ClusterChange, Trigger
+from fleetlog.projections.timeline.onlooker import Onlooker, ref_in
 
 _WORTH_A_SKIP = timedelta(minutes=30)
 _INSTANT = timedelta(microseconds=1)
@@ -38,8 +38,9 @@ class Stop(Struct, frozen=True, order=True):
 class Past:
     """It folds from the nearest checkpoint, and notes the changes of nodes and of the Pods on them."""
 
-    def __init__(self, source: Rereadable) -> None:
-        self.state = State()
+    def __init__(self, source: Rereadable, diagnosed: Collection[Ref]) -> None:
+        self._diagnosed = diagnosed
+        self.state = Onlooker(diagnosed)
         self.changes: list[ClusterChange] = []  # Since the last checkpoint but one, or since the fold began.
         self._source = source
         self._entries: Iterator[Entry] = iter(())
@@ -92,23 +93,22 @@ class Past:
         return [kind for kind in KINDS if self.state.feeds[kind].heard_at is None]
 
     def _begin(self, position: int) -> None:
-        self.state, self.changes, self._openings, self._places = State(), [], [], {}
+        self.state, self.changes, self._openings, self._places = Onlooker(self._diagnosed), [], [], {}
         self._entries = self._source.entries(position - 1)
         self._next = next(self._entries, None)
 
     def _apply(self, entry: Entry) -> None:
         state, record = self.state, entry.record
-        if isinstance(record, Checkpoint) or not self._openings:
+        if type(record) is Checkpoint or not self._openings:
             self._openings = [*self._openings[-1:], Stop(entry.at, entry.position)]
             self.changes = [it for it in self.changes if it.trigger.position > self._openings[0].position]
-        ref = record.object.ref if isinstance(record, Observed) else None
-        ref = record.ref if isinstance(record, Deleted) else ref
-        if ref is None or ref.kind not in ("Pod", "Node"):
+        if (ref := ref_in(record, ("Pod", "Node"))) is None:
             state.apply(entry)
             return
         known = state.cluster.known(ref)
         state.apply(entry)
-        before, after = (it.object if it else None for it in (known, state.cluster.known(ref)))
+        now = state.cluster.known(ref)
+        before, after = known.object if known else None, now.object if now else None
         if ref.kind == "Pod":
             self._follow_pod(entry, _on_a_node(before), _on_a_node(after))
         elif after is not before:
@@ -145,9 +145,12 @@ class Past:
 Inquiry = Generator[Stop, Past, None]
 
 
-def answer(source: Rereadable, inquiries: Iterable[Inquiry]) -> None:
-    """Each round takes the next stop of every inquiry, in the order of the log."""
-    past = Past(source)
+def answer(source: Rereadable, inquiries: Iterable[Inquiry], diagnosed: Collection[Ref] = ()) -> None:
+    """Each round takes the next stop of every inquiry, in the order of the log.
+
+    `diagnosed` must have every Pod that a diagnoser will be asked about.
+    """
+    past = Past(source, diagnosed)
     waiting = [(stop, it) for it in inquiries if (stop := next(it, None))]
     while waiting:
         due, waiting = sorted(waiting, key=lambda it: it[0]), []

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime, timedelta
-from itertools import islice
+from itertools import islice, starmap
 
 from msgspec import Struct
 
@@ -94,10 +94,9 @@ def diagnose_spans(
             diagnosis = past.diagnoser().diagnose(pod)
             found[namespace, span.subject, span.track, span.position] = PastDiagnosis(at, diagnosis)
 
-    answer(
-        source,
-        (inquiry(it.namespace, span) for it in chart.members for span in it.spans if _is_pending(span)),
-    )
+    pending = [(it.namespace, span) for it in chart.members for span in it.spans if _is_pending(span)]
+    pods = {Ref("Pod", namespace, span.subject) for namespace, span in pending}
+    answer(source, starmap(inquiry, pending), pods)
     return found
 
 
