@@ -131,11 +131,11 @@ def test_a_part_of_it_replays_too(tmp_path):
     file, part = saved(tmp_path, history), tmp_path / "part.jsonl"
     for change in changes_of_log(history):
         for seconds in (-1, 1):
-            since = (change.at + timedelta(seconds=seconds)).isoformat()
-            assert (
-                fleetlog("export", file, part, "--force", "--since", since, "--fleet=ledger").exit_code == 0
-            )
-            assert as_json("replay", part)["decisions"] > 0
+            since = change.at + timedelta(seconds=seconds)
+            flags = "--force", "--since", since.isoformat(), "--fleet=ledger"
+            assert fleetlog("export", file, part, *flags).exit_code == 0
+            decided = sum(isinstance(it.record, Decided) and it.at >= since for it in history)
+            assert as_json("replay", part)["decisions"] >= decided  # An unchanged one is not logged.
     assert "goes on in the log of b" in fleetlog("show", file, changes_of_log(history)[0].position).stdout
 
 
