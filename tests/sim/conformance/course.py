@@ -5,7 +5,7 @@ Left out, as timing:
 - times, UIDs, versions and the names of volumes, and so the messages that quote them;
 - a write that met a conflict, with the reason that announced it, and a re-read that led to no write;
 - a wait or a `Provisioning` reason that lasted under a minute, as while a Pod starts;
-- a volume that was kept for a handoff which then met a conflict, and what follows for a kept volume;
+- a handoff that met a conflict as it began, with its abandoning, and what follows for a kept volume;
 - the keeping of a claim that was deleted by hand, which races with whoever deletes its Pod;
 - Events that repeat a reason or an announcement;
 - a capacity policy's samples, and the history that it writes for each.
@@ -33,7 +33,8 @@ def course(entries):
         entry for entry in decisions if entry.position not in overtaken or entry.record.intent == "wait"
     ]
     end = entries[-1].at
-    actions = [found for found in _actions(entries) if not (found[0] in overtaken and "keep pv" in found[1])]
+    false_starts = set(_false_starts(entries, overtaken))
+    actions = [found for found in _actions(entries) if found[0] not in false_starts]
     lines = [*actions, *_reasons(decisions, end), *_waits(decisions, end)]
     return [line for _, line in sorted(lines, key=lambda found: found[0])]
 
@@ -58,6 +59,17 @@ def _actions(entries):
                 on_a_re_read = " on a re-read" if re_reads.intersection(decided.evidence) else ""
                 heading = f"{decided.intent} {decided.rule}".rstrip()
                 yield record.decision, f"{heading}: {_describe(action)}{on_a_re_read} -> {record.outcome}"
+
+
+def _false_starts(entries, overtaken):
+    """The scheduler or a kubelet may write to a Pod between its reading, its mark and its delete."""
+    spoiled = False
+    for entry in entries:
+        match entry.record:
+            case Decided(intent="replace") if spoiled := entry.position in overtaken:
+                yield entry.position
+            case Decided(intent="abandon") if spoiled:
+                yield entry.position
 
 
 def _of_a_fleet(decided):

@@ -13,7 +13,7 @@ TAKE = ["re-read", "delete pvc/data-ledger-1"]
 RELEASE = ["re-read", "release pv"]
 STEPS = {
     "H1": ["re-read", "keep pv", *MARK[1:], *TAKE, "event MemberReplaced", "unmark pod/ledger-1", *RELEASE],
-    "H4": [*MARK, *TAKE, "event MemberDiskLost", "unmark pod/ledger-1"],
+    "H4": ["re-read", *MARK, *TAKE, "event MemberDiskLost", "unmark pod/ledger-1"],
     "C5": [
         *("re-read", "delete sts/ledger"),
         *("re-read", "delete pvc/data-ledger-0", "delete pvc/data-ledger-1"),
