@@ -27,7 +27,12 @@ from fleetlog.reconciler.subjects.celld.gates import (
     service_account,
     storage_class,
 )
-from fleetlog.reconciler.subjects.celld.mesh import mesh_objects, note_control_plane, still_mixed
+from fleetlog.reconciler.subjects.celld.mesh import (
+    mesh_objects,
+    note_control_plane,
+    roll_must_wait,
+    still_mixed,
+)
 from fleetlog.reconciler.subjects.celld.provisioning import create_workload, repair_workload, support_objects
 from fleetlog.reconciler.subjects.celld.render.blueprint import Blueprint
 from fleetlog.reconciler.subjects.celld.render.spec import FleetSpec, Placement
@@ -117,7 +122,7 @@ def _upkeep(view: FleetView, wanted: Blueprint, now: datetime) -> Iterator[Step]
     if view.workload is None:
         yield create_workload(view, wanted)
         return
-    drift = repair_workload(view, view.workload, wanted, now)
+    drift = repair_workload(view, view.workload, wanted, now, may_roll=not roll_must_wait(view, mesh))
     if drift.actions:
         yield _harmless(view, drift, now)
     stuck = force_delete(view.group, now) if view.group else Step("wait")
@@ -125,7 +130,7 @@ def _upkeep(view: FleetView, wanted: Blueprint, now: datetime) -> Iterator[Step]
         yield stuck
     step = run(view, view.workload, spec, now)
     if step.reason not in ("LifecycleProgress", ""):
-        step = step.noting(support.message, drift.message).beside(stuck).beside(drift)
+        step = step.noting(support.message, mesh.message, drift.message).beside(stuck).beside(drift)
         step = replace(step, rule=step.rule or drift.rule)
         step = still_showing_progress(view, step, now)
     yield step.waking(support.wake, mesh.wake, drift.wake, stuck.wake)

@@ -31,7 +31,7 @@ def note_control_plane(view: FleetView, spec: FleetSpec) -> Step | None:
 
 
 def mesh_objects(view: FleetView, spec: FleetSpec, now: datetime) -> Step:
-    """What must be done, or put right, before the workload is touched. The intent `none` stops nothing."""
+    """What must be done, or put right, before the workload is touched. The intent `none` stops no healing."""
     wanted = _wanted(view, spec)
     for kind in _KINDS if view.istio_control_plane else ():
         feed, lacking = view.state.feeds[kind], owned_objects.unreadable(view, kind)
@@ -57,7 +57,8 @@ def mesh_objects(view: FleetView, spec: FleetSpec, now: datetime) -> Step:
         return Step("none")
     # Something keeps undoing the write. Healing goes on between tries.
     if view.account.acknowledged(step.actions[0]) and (waiting := held_back(view.account, step.actions, now)):
-        return Step("none", wake=waiting.wake)
+        target = step.actions[0].target
+        return Step("none", message=f"{target.kind} {target.name} is written again soon", wake=waiting.wake)
     return step
 
 
@@ -73,6 +74,11 @@ def _wanted(view: FleetView, spec: FleetSpec) -> list[dict[str, Any]]:
         f"*/ns/{view.settings.operator_namespace}/sa/{view.settings.operator_service_account}",
     ]
     return [render_authorization(view.fleet, peers, application_open=application_open)]
+
+
+def roll_must_wait(view: FleetView, mesh: Step) -> bool:
+    """Until the peer port takes plain text, a member that rolled could not reach the others."""
+    return view.mesh_is_mixed and mesh.wake is not None
 
 
 def still_mixed(view: FleetView) -> Step | None:

@@ -19,15 +19,18 @@ from fleetlog.reconciler.subjects.celld.view import FleetView, manages
 ROLLING_OUT = "Rolling out one member at a time; waiting for updated, ready replicas"
 
 
-def repair_workload(view: FleetView, workload: Workload, wanted: Blueprint, now: datetime) -> Step:
+def repair_workload(
+    view: FleetView, workload: Workload, wanted: Blueprint, now: datetime, *, may_roll: bool
+) -> Step:
     """The repair, or else a wait that names any drift that stays."""
     drift = wanted.drift(wanted.workload, workload.whole_spec)
-    if not (held := held_fields(view)):
+    held = held_fields(view)
+    if may_roll and not held:
         return repair(view, workload, drift, now, Rule.ROLLING_UPDATE)
     rest = {key: change for key, change in (drift.patch or {}).items() if key != "template"}
-    repaired = tuple(path for path in drift.repaired if path not in held)
+    repaired = tuple(path for path in drift.repaired if not path.startswith("spec.template"))
     step = repair(view, workload, Drift(rest, repaired, drift.fixed), now)
-    if step.actions:
+    if step.actions or not held:
         return step
     return replace(step, rule=Rule.TEMPLATE_HELD, facts={"template held": ", ".join(held)}).noting(
         held_message(held)

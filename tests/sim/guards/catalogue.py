@@ -888,6 +888,11 @@ _EXTRAS = [
         "extras/mesh_is_joined_and_left",
         view("any(has != wanted for has in proxies)"),
     ),
+    guard(
+        "C12-roll-waits-for-plain-text",
+        "extras/mesh_roll_waits_for_plain_text",
+        lifecycle("roll_must_wait(view, mesh)"),
+    ),
     guard("B8-seed-is-not-rendered", "extras/unfinished_seed", lifecycle("seed(view),", "")),
     guard(
         "B8-seed-is-not-deleted",
