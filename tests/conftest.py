@@ -1,6 +1,8 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.collector import collect_seldom
+
 pytest.register_assert_rewrite("tests.scenarios.invariants")
 
 # The same examples on every run, and no judgement by the clock. `--hypothesis-profile=long` explores.
@@ -13,3 +15,7 @@ settings.load_profile("fixed")
 
 def pytest_addoption(parser):
     parser.addoption("--rewrite", action="store_true", help="write each scenario's output into its file")
+
+
+def pytest_collection_finish():
+    collect_seldom()

@@ -110,6 +110,7 @@ class ControlPlane:
             f"--listen-peer-urls={peers}",
             f"--initial-advertise-peer-urls={peers}",
             f"--initial-cluster=default={peers}",
+            "--unsafe-no-fsync",  # Its data is thrown away.
         )
         self._wait_until_answered("etcd", lambda: urllib3.request("GET", f"{etcd}/health", retries=False))
         self._run(

@@ -15,6 +15,7 @@ from tests.sim.generate import plan_for
 from tests.sim.plan import Plan
 from tests.sim.simulation import run
 from tests.sim.tally import tally
+from tests.support.collector import collect_seldom
 
 _PROGRESS_EVERY = 100
 _MOST_EXPLAINED = 5
@@ -44,7 +45,7 @@ def _tell(plan, name=None):
 
 def _sweep(seeds, jobs):
     totals, failures = Counter(), {}
-    with Pool(jobs) as pool:
+    with Pool(jobs, collect_seldom) as pool:
         try:
             for seed, broken, counts in pool.imap(tally, seeds, chunksize=10):
                 totals.update(counts)

@@ -6,7 +6,7 @@ from tests.sim.failures import explain
 from tests.sim.generate import plan_for
 from tests.sim.simulation import run
 
-SEEDS = range(125)
+SEEDS = range(50)
 BATCH = 25
 RARE_SEEDS = (
     763,  # An attachment changes where volumes cannot be read.

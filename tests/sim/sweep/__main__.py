@@ -1,6 +1,5 @@
 """`python -m tests.sim.sweep`: every single fault and then the pairs, on all cores."""
 
-import gc
 import os
 import sys
 from collections import Counter
@@ -14,6 +13,7 @@ from tests.sim.simulation import run
 from tests.sim.sweep.batches import alone, at_drawn_timings, at_every_timing
 from tests.sim.sweep.blows import PAIRED, by_fault, every
 from tests.sim.sweep.cases import INCIDENTS, singles, singles_by_step
+from tests.support.collector import collect_seldom
 
 
 @click.command()
@@ -24,7 +24,7 @@ from tests.sim.sweep.cases import INCIDENTS, singles, singles_by_step
 def main(incidents, seed, every_timing, jobs):
     """Sweep the named incidents, or all of them."""
     failures = []
-    with Pool(jobs, gc.freeze) as pool:  # Or each full collection walks every module.
+    with Pool(jobs, collect_seldom) as pool:
         for incident in incidents or INCIDENTS:
             failures += _sweep(f"{incident} singles", pool, alone, singles(incident, every()))
         for incident in incidents or INCIDENTS:
