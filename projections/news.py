@@ -11,6 +11,8 @@ from fleetlog.eventlog.records import Deleted, Listed, Observed, Record, Via
 from fleetlog.projections.cluster import has_handoff_mark
 from fleetlog.projections.state import State
 
+_FEED = ("watch", "list")
+
 
 def news(sighting: Sighting, state: State) -> Iterator[Record]:
     """The records to append. Fold each one before taking the next."""
@@ -22,8 +24,8 @@ def news(sighting: Sighting, state: State) -> Iterator[Record]:
                 yield from _present(found, "read", sighting.after, state)
             else:
                 yield from _absent(sighting.ref, sighting.resource_version, sighting.after, state)
-        case Observed(object=CelldFleet(orphaning=True)) if state.is_late(sighting):
-            yield sighting  # No later version says how the fleet was deleted.
+        case Observed(object=CelldFleet()) if state.is_late(sighting) and _tells_how_deleted(sighting, state):
+            yield sighting
         case Observed() | Deleted() if state.is_late(sighting):
             pass
         case Observed():
@@ -70,8 +72,20 @@ def _changed(observed: Observed, state: State) -> Iterator[Record]:
         gone_by = str(version(new.metadata.resource_version) - 1)
         yield Deleted(new.ref, known.object.metadata.uid, gone_by, inferred=True)
         yield observed
-    elif _differs(known.object, new, observed.source):
+    elif _differs(known.object, new, observed.source) or _ends_doubt(observed, state):
         yield observed
+
+
+def _tells_how_deleted(observed: Observed, state: State) -> bool:
+    """No later version of a fleet says so."""
+    fleet = observed.object
+    return (isinstance(fleet, CelldFleet) and fleet.orphaning) or _ends_doubt(observed, state)
+
+
+def _ends_doubt(observed: Observed, state: State) -> bool:
+    """Whether the feed has caught up with a fleet's deletion, which a read showed first."""
+    metadata = observed.object.metadata
+    return metadata.uid in state.unwatched_deletions and metadata.deleting and observed.source in _FEED
 
 
 def _differs(old: Object, new: Object, source: Via) -> bool:

@@ -56,6 +56,7 @@ class State:
         self.fresh_disks = FreshDisks()
         self.notices = Notices()
         self.orphaned: set[str] = set()  # The UIDs of fleets that were seen deleted with --cascade=orphan.
+        self.unwatched_deletions: set[str] = set()  # Those whose deletion only a read has shown so far.
         self.due: list[str] = []  # The fleets that the latest tick decides.
 
     def apply(self, entry: Entry) -> None:
@@ -93,7 +94,8 @@ class State:
                 self._check_view((record.cause == "silent" and self.feeds[kind].heard_at) or entry.at)
             case Started():
                 if self.run and self.run.rules_version != record.rules_version:
-                    self.notices, self.orphaned = Notices(), set()  # That release's checkpoints lack them.
+                    # That release's checkpoints lack them.
+                    self.notices, self.orphaned, self.unwatched_deletions = Notices(), set(), set()
                 self.run = record
                 self.feeds.restart()
                 self._check_view(self.at or entry.at)
@@ -138,6 +140,7 @@ class State:
                 "The file is damaged or was edited. Copy or export it again.",
             ) from error
         self.run, self.leading, self.orphaned = saved.run, saved.leading, saved.orphaned
+        self.unwatched_deletions = saved.unwatched_deletions
         objects = self._worth_restoring(_reshaped(saved.objects, list[Known]))
         self.cluster = Cluster(objects, _reshaped(saved.tombstones, list[Tombstone]))
         self.feeds = _reshaped(saved.feeds, Feeds)
@@ -160,9 +163,8 @@ class State:
         after, ref = observed.object, observed.object.ref
         if observed.source == "watch":
             self.feeds.delivered(ref.kind, entry.at)
-        if isinstance(after, CelldFleet) and after.orphaning:
-            self.orphaned.add(after.metadata.uid)  # Even if a read has overtaken this.
-            self._wake(after)
+        if isinstance(after, CelldFleet) and after.metadata.deleting:
+            self._note_deletion(after, observed.source)  # Even if a read has overtaken this.
         if self._is_superseded(observed, ref):
             return
         known = self.cluster.known(ref)
@@ -187,6 +189,17 @@ class State:
             self.cluster.put(Known(after, entry.position, entry.at))
         self._follow(before, after, entry, known_until)
         self._wake(after)
+
+    def _note_deletion(self, fleet: CelldFleet, source: records.Via) -> None:
+        """A read may skip the one version that says how a fleet was deleted. Its watch will still send it."""
+        uid, known = fleet.metadata.uid, self.cluster.known(fleet.ref)
+        if fleet.orphaning:
+            self.orphaned.add(uid)
+        if source in ("watch", "list"):
+            self.unwatched_deletions.discard(uid)
+        elif not (known and known.object.metadata.uid == uid and known.object.metadata.deleting):
+            self.unwatched_deletions.add(uid)
+        self._wake(fleet)
 
     def _follow(
         self, before: Object | None, after: Object, entry: Entry, known_until: datetime | None
@@ -243,6 +256,7 @@ class State:
         if isinstance(obj, CelldFleet):
             self.notices.forget(fleet_key(obj))
             self.orphaned.discard(obj.metadata.uid)
+            self.unwatched_deletions.discard(obj.metadata.uid)
         elif isinstance(obj, StatefulSet):
             self.notices.forget(subject_key(obj.ref))
         elif isinstance(obj, Node):

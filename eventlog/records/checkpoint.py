@@ -156,3 +156,4 @@ class StoredState(Struct):
     fresh_disks: _FreshDisks = field(default_factory=_FreshDisks, name="verdicts")
     notices: _Notices = field(default_factory=_Notices)
     orphaned: set[str] = set()
+    unwatched_deletions: set[str] = set()

@@ -16,6 +16,7 @@ RARE_SEEDS = (
     3165,  # The first watch after an outage lags from its start.
     4727,  # A dead node returns, and frees a volume after the wait for it is no longer excused.
     8552,  # A leader whose clock is ahead states the deadline, and its successor meets it.
+    8798,  # A read shows a fleet's deletion before the watch shows that it was orphaned.
 )
 
 

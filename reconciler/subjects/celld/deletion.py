@@ -32,6 +32,8 @@ def delete_fleet(view: FleetView, now: datetime) -> Step:
     if view.orphaned:
         because = "it was deleted with --cascade=orphan, so its workload and disks stay"
         return replace(_release(view, because), rule=Rule.ORPHANED)
+    if view.may_be_orphaned:
+        return Step("wait", Rule.ORPHANED, facts={"waiting for": "its watch to show how it was deleted"})
     if view.unseeded and view.seed_gate != "canceled":
         message = (
             "This preview's seed is unfinished, and only the Go operator can cancel it. "

@@ -161,6 +161,10 @@ class FleetView:
     def orphaned(self) -> bool:
         return self.uid in self.state.orphaned
 
+    @property
+    def may_be_orphaned(self) -> bool:
+        return self.orphaned or self.uid in self.state.unwatched_deletions
+
     @cached_property
     def group(self) -> Group | None:
         """What healing works on, if the workload is a StatefulSet of ours."""

@@ -494,6 +494,9 @@ _OWNERSHIP_AND_REMOVAL = [
     ),
     guard("B18-orphan", "deletion/orphaned_fleet_keeps_its_workload_and_disks", deletion("view.orphaned")),
     guard(
+        "B18-watch-first", "deletion/orphaning_hidden_by_a_lagging_watch", deletion("view.may_be_orphaned")
+    ),
+    guard(
         "B13-crd",
         "deletion/crd_deletion_spares_everything",
         deletion("crd_being_deleted(view)"),
@@ -501,7 +504,7 @@ _OWNERSHIP_AND_REMOVAL = [
     guard(
         "B13-crd-is-read",
         "deletion/crd_deletion_hidden_by_a_lagging_watch",
-        deletion("(CRD, *support_refs(view))", "tuple(support_refs(view))"),
+        deletion("(CRD, *support_refs(view))", "(*support_refs(view))"),
     ),
     guard(
         "C2-rolled-out", "changes/scale_in_removes_one_member_at_a_time", scaling("not workload.rolled_out")
@@ -877,7 +880,11 @@ _EXTRAS = [
         "extras/foreign_route_is_left_alone",
         owned("live.metadata.fleet_uid == view.uid", "True"),
     ),
-    guard("C12-orphan-keeps-its-route", "extras/route_of_a_deleted_fleet", routing("view.orphaned or ", "")),
+    guard(
+        "C12-orphan-keeps-its-route",
+        "extras/route_of_a_deleted_fleet",
+        routing("view.may_be_orphaned or ", ""),
+    ),
     guard(
         "C12-old-route-stays",
         "extras/routing_errors_block_nothing",
