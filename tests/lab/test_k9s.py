@@ -27,13 +27,13 @@ class K9s:
     def tmux(self, *words):
         return subprocess.run([*self._tmux, *words], capture_output=True, text=True, check=True).stdout
 
-    def showing(self, *texts):
+    def showing(self, *texts, last=""):
         """The screen, once it has these."""
         screens = [""]
 
         def shown():
-            screens[0] = self.tmux("capture-pane", "-pJ")
-            return all(text in screens[0] for text in texts)
+            screens[0] = self.tmux("capture-pane", "-pJ").rstrip()
+            return all(text in screens[0] for text in texts) and screens[0].endswith(last)
 
         try:
             self._lab.wait_for(shown, f"k9s to show {texts}")
@@ -41,12 +41,12 @@ class K9s:
             print(screens[0])
         return screens[0]
 
-    def answer_to(self, key):
+    def expect_answer(self, key, answer):
         self.tmux("send-keys", key)
-        screen = self.showing(RETURN)
+        # The prompt alone proves nothing: k9s quotes the last command, and its answer may still be there.
+        self.showing(answer, last=RETURN)
         self.tmux("send-keys", "Enter")
         self.showing("<shift-w>")
-        return screen
 
 
 @pytest.fixture
@@ -92,9 +92,9 @@ def test_why_answers_for_the_selected_row_and_timeline_asks_the_same_cluster(k9s
     lab.wait_for(lambda: len(lab.api.items("Pod")) == 3, "the members to exist")
 
     k9s.showing("<shift-w>", "<shift-h>", "0/3")
-    assert "3 Pods:" in k9s.answer_to("W")
+    k9s.expect_answer("W", "3 Pods:")
     k9s.tmux("send-keys", "Enter")
     k9s.showing("<shift-w>", plain.MEMBERS[0], "Pending")
-    assert "Pod:        fleets/kafka-0, unscheduled" in k9s.answer_to("W")
-    assert "No release of fleetlog has a Pod in this cluster" in k9s.answer_to("H")
+    k9s.expect_answer("W", "Pod:        fleets/kafka-0, unscheduled")
+    k9s.expect_answer("H", "No release of fleetlog has a Pod in this cluster")
     assert not (tmp_path / "ran").exists()
