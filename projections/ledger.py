@@ -145,6 +145,8 @@ class Ledger(Struct, dict=True):
             if acted.outcome != "done":
                 self._close(decided)
                 return
+        if isinstance(action, actions.Delete):  # Making it again is then no fight with anyone.
+            account.attempts.pop(_attempt_key(Create(action.target, {})), None)
         if decided.reason == "LifecycleProgress" and isinstance(action, actions.Delete):
             account.progress = Progress(decided.message, entry.at)
         account.awaiting = acted.action + 1
