@@ -27,9 +27,7 @@ def repair_workload(
     held = held_fields(view)
     if may_roll and not held:
         return repair(view, workload, drift, now, Rule.ROLLING_UPDATE)
-    rest = {key: change for key, change in (drift.patch or {}).items() if key != "template"}
-    repaired = tuple(path for path in drift.repaired if not path.startswith("spec.template"))
-    step = repair(view, workload, Drift(rest, repaired, drift.fixed), now)
+    step = repair(view, workload, drift.without_template(), now)
     if step.actions or not held:
         return step
     return replace(step, rule=Rule.TEMPLATE_HELD, facts={"template held": ", ".join(held)}).noting(

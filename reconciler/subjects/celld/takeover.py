@@ -30,8 +30,7 @@ def held_fields(view: FleetView) -> tuple[str, ...] | None:
         return None
     if view.workload is None or not wanted.spec.runtime_image:
         return None
-    drift = wanted.drift(wanted.workload, view.workload.whole_spec)
-    fields = tuple(path for path in drift.repaired if path.startswith("spec.template"))
+    fields = wanted.drift(wanted.workload, view.workload.whole_spec).in_template
     return () if _edited(view, fields) else fields
 
 

@@ -27,6 +27,17 @@ class Drift(Struct, frozen=True):
     fixed: tuple[str, ...] = ()
     """The paths that differ and that we never rewrite."""
 
+    @property
+    def in_template(self) -> tuple[str, ...]:
+        """The paths whose repair would restart the Pods."""
+        return tuple(path for path in self.repaired if path.startswith("spec.template"))
+
+    def without_template(self) -> "Drift":
+        patch = {key: change for key, change in (self.patch or {}).items() if key != "template"}
+        return Drift(
+            patch or None, tuple(it for it in self.repaired if it not in self.in_template), self.fixed
+        )
+
 
 def compare(desired: Mapping[str, Any], live_spec: Mapping[str, Any]) -> Drift:
     """Compare a rendered manifest with its live spec. A workload's replica count is left to scaling."""
