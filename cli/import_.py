@@ -7,8 +7,9 @@ import click
 from fleetlog.cli.text import tell
 from fleetlog.eventlog.errors import FleetlogError
 from fleetlog.eventlog.files.destinations import create
-from fleetlog.eventlog.files.dumps import UNKNOWN_TIME, Dump, collector_paused
+from fleetlog.eventlog.files.dumps import UNKNOWN_TIME, Dump
 from fleetlog.eventlog.files.sources import open_source
+from fleetlog.eventlog.objects.decode import collector_paused
 from fleetlog.projections.counts import counted
 from fleetlog.projections.times import rfc3339
 from fleetlog.reconciler.replay.importing import ImportedHistory

@@ -26,8 +26,8 @@ from fleetlog.cli.remote.history import joined_source, time_in
 from fleetlog.eventlog.capture.api import ClusterChoice
 from fleetlog.eventlog.capture.survey import survey
 from fleetlog.eventlog.errors import FleetlogError
-from fleetlog.eventlog.files.dumps import collector_paused
 from fleetlog.eventlog.files.sources import CLUSTER_PREFIX, Source, names_a_cluster
+from fleetlog.eventlog.objects.decode import collector_paused
 from fleetlog.projections.lookup import state_after, state_of
 from fleetlog.projections.state import State
 from fleetlog.projections.times import rfc3339

@@ -17,9 +17,9 @@ from fleetlog.cli.text import tell
 from fleetlog.cli.why.fixes import advice_for
 from fleetlog.cli.why.target import parse_selector
 from fleetlog.eventlog.errors import FleetlogError
-from fleetlog.eventlog.files.dumps import collector_paused
 from fleetlog.eventlog.files.manifests import read_manifest
 from fleetlog.eventlog.objects import Node, Pod
+from fleetlog.eventlog.objects.decode import collector_paused
 from fleetlog.eventlog.objects.names import ZONE_LABEL
 from fleetlog.projections.diagnosis.words import listed
 from fleetlog.projections.forecast.forecaster import FORECAST_KINDS

@@ -20,9 +20,9 @@ from fleetlog.cli.timeline.view import View, listed_rows, load_chart, view_optio
 from fleetlog.cli.timeline.words import Row, between, clock, downtime, period, rows
 from fleetlog.eventlog.capture.api import ClusterChoice
 from fleetlog.eventlog.errors import FleetlogError
-from fleetlog.eventlog.files.dumps import collector_paused
 from fleetlog.eventlog.files.log_reader import is_database
 from fleetlog.eventlog.files.sources import names_a_cluster
+from fleetlog.eventlog.objects.decode import collector_paused
 from fleetlog.projections.counts import counted
 from fleetlog.projections.timeline.chart import Chart
 from fleetlog.projections.timeline.fold import Timeline

@@ -22,9 +22,9 @@ from fleetlog.cli.why.fixes import with_commands
 from fleetlog.cli.why.target import Target, not_found, parse_target
 from fleetlog.cli.why.text import print_group
 from fleetlog.eventlog.errors import FleetlogError
-from fleetlog.eventlog.files.dumps import collector_paused
 from fleetlog.eventlog.files.sources import Source, open_source
 from fleetlog.eventlog.objects import Pod
+from fleetlog.eventlog.objects.decode import collector_paused
 from fleetlog.projections.counts import counted
 from fleetlog.projections.diagnosis.diagnose import DIAGNOSIS_KINDS, is_pending, is_stuck
 from fleetlog.projections.diagnosis.groups import grouped

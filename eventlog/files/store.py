@@ -132,17 +132,18 @@ class LogWriter:
         """A large batch makes room part by part, so that it is itself packed before history goes for it."""
         weights: list[schema.Weight] = []
         held, total_bytes = self._is_wal_held(), 0
+        parts = schema.in_parts(entries, (self._retention or Retention()).part_bytes)
         with ExitStack() as transaction:
-            for rows, weight in schema.in_parts(entries, (self._retention or Retention()).part_bytes):
+            for index, (rows, weight) in enumerate(parts):
                 total_bytes += (size_bytes := weight[2])
                 if held:
                     self._refuse_if_full(total_bytes)
-                elif weights:
+                elif index == 0:
+                    self._make_room(size_bytes, entries[-1].at)
+                else:
                     while self._pruner and self._pruner.make_room(size_bytes):
                         pass
-                else:
-                    self._make_room(size_bytes, entries[-1].at)
-                if not weights:
+                if index == 0:  # Not sooner, as making room empties the WAL.
                     transaction.enter_context(self._db.atomic())
                 self._db.conn.executemany(schema.INSERT, rows)
                 weights.append(weight)

@@ -1,6 +1,8 @@
 """API JSON to slim objects. The allowlist is applied here, before anything can be stored."""
 
-from collections.abc import Hashable
+import gc
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 from functools import cache, lru_cache
 from typing import Any, TypeVar
 
@@ -186,3 +188,15 @@ def with_shared_parts(pod: Pod) -> Pod:
         replace(template, node_name=_first(spec.node_name), volumes=spec.volumes),
         replace(status, phase=_first(status.phase), conditions=tuple(conditions)),
     )
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Objects hold no cycles, and looking for some among millions costs more than decoding them."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -5,9 +5,7 @@ asked for: a kind counts as listed if it has an object or a typed list, unless
 something shows it to be partial.
 """
 
-import gc
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
@@ -22,6 +20,7 @@ from fleetlog.eventlog.files.dumps.documents import BadDump
 from fleetlog.eventlog.files.dumps.gaps import evident_gaps
 from fleetlog.eventlog.files.reader import Reader
 from fleetlog.eventlog.objects import CelldFleet, Event, Node, Object, Pod, Ref
+from fleetlog.eventlog.objects.decode import collector_paused
 from fleetlog.eventlog.objects.kinds import KINDS
 from fleetlog.eventlog.objects.meta import version
 from fleetlog.eventlog.records import Entry, Listed, Observed
@@ -68,18 +67,6 @@ class Dump(Reader):
         for position, listed in enumerate(self.listings(), start=len(self.objects) + 1):
             if position > after:
                 yield Entry(position, self.at, listed)
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """Objects hold no cycles, and looking for some among millions costs more than decoding them."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def read_dump(path: Path, name: str) -> Dump:
