@@ -11,8 +11,6 @@ from fleetlog.eventlog.records import Deleted, Listed, Observed, Record, Via
 from fleetlog.projections.cluster import has_handoff_mark
 from fleetlog.projections.state import State
 
-_FEED = ("watch", "list")
-
 
 def news(sighting: Sighting, state: State) -> Iterator[Record]:
     """The records to append. Fold each one before taking the next."""
@@ -24,7 +22,7 @@ def news(sighting: Sighting, state: State) -> Iterator[Record]:
                 yield from _present(found, "read", sighting.after, state)
             else:
                 yield from _absent(sighting.ref, sighting.resource_version, sighting.after, state)
-        case Observed(object=CelldFleet()) if state.is_late(sighting) and _tells_how_deleted(sighting, state):
+        case Observed() if state.deletions.is_settled_by(sighting) and state.is_late(sighting):
             yield sighting
         case Observed() | Deleted() if state.is_late(sighting):
             pass
@@ -52,8 +50,11 @@ def _absent(ref: Ref, resource_version: str, after: int, state: State) -> Iterat
 
 
 def _present(obj: Object, source: Via, after: int, state: State) -> Iterator[Record]:
+    observed = Observed(obj, source)
     if not _overtaken(obj.ref, obj.metadata.resource_version, after, state):
-        yield from _changed(Observed(obj, source), state)
+        yield from _changed(observed, state)
+    elif source == "list" and state.deletions.is_settled_by(observed):
+        yield observed  # Or its watch, which brings the later version again, would seem to have seen it all.
 
 
 def _overtaken(ref: Ref, resource_version: str, after: int, state: State) -> bool:
@@ -72,20 +73,8 @@ def _changed(observed: Observed, state: State) -> Iterator[Record]:
         gone_by = str(version(new.metadata.resource_version) - 1)
         yield Deleted(new.ref, known.object.metadata.uid, gone_by, inferred=True)
         yield observed
-    elif _differs(known.object, new, observed.source) or _ends_doubt(observed, state):
+    elif _differs(known.object, new, observed.source) or state.deletions.news_in(observed):
         yield observed
-
-
-def _tells_how_deleted(observed: Observed, state: State) -> bool:
-    """No later version of a fleet says so."""
-    fleet = observed.object
-    return (isinstance(fleet, CelldFleet) and fleet.orphaning) or _ends_doubt(observed, state)
-
-
-def _ends_doubt(observed: Observed, state: State) -> bool:
-    """Whether the feed has caught up with a fleet's deletion, which a read showed first."""
-    metadata = observed.object.metadata
-    return metadata.uid in state.unwatched_deletions and metadata.deleting and observed.source in _FEED
 
 
 def _differs(old: Object, new: Object, source: Via) -> bool:

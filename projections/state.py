@@ -28,6 +28,7 @@ from fleetlog.eventlog.records.checkpoint import StoredState
 from fleetlog.eventlog.records.readings import FreshDisk
 from fleetlog.projections.capacity import Samples
 from fleetlog.projections.cluster import Cluster, Known, Tombstone, has_handoff_mark
+from fleetlog.projections.deletions import Deletions
 from fleetlog.projections.feeds import Feeds
 from fleetlog.projections.interest import affected_subjects, every_subject, fleet_key
 from fleetlog.projections.ledger import Ledger
@@ -55,8 +56,7 @@ class State:
         self.samples = Samples()
         self.fresh_disks = FreshDisks()
         self.notices = Notices()
-        self.orphaned: set[str] = set()  # The UIDs of fleets that were seen deleted with --cascade=orphan.
-        self.unwatched_deletions: set[str] = set()  # Those whose deletion only a read has shown so far.
+        self.deletions = Deletions()
         self.due: list[str] = []  # The fleets that the latest tick decides.
 
     def apply(self, entry: Entry) -> None:
@@ -94,8 +94,7 @@ class State:
                 self._check_view((record.cause == "silent" and self.feeds[kind].heard_at) or entry.at)
             case Started():
                 if self.run and self.run.rules_version != record.rules_version:
-                    # That release's checkpoints lack them.
-                    self.notices, self.orphaned, self.unwatched_deletions = Notices(), set(), set()
+                    self.notices, self.deletions = Notices(), Deletions()  # Its checkpoints lack them.
                 self.run = record
                 self.feeds.restart()
                 self._check_view(self.at or entry.at)
@@ -139,8 +138,7 @@ class State:
                 f"The checkpoint at position {position} cannot be read: {error}.",
                 "The file is damaged or was edited. Copy or export it again.",
             ) from error
-        self.run, self.leading, self.orphaned = saved.run, saved.leading, saved.orphaned
-        self.unwatched_deletions = saved.unwatched_deletions
+        self.run, self.leading = saved.run, saved.leading
         objects = self._worth_restoring(_reshaped(saved.objects, list[Known]))
         self.cluster = Cluster(objects, _reshaped(saved.tombstones, list[Tombstone]))
         self.feeds = _reshaped(saved.feeds, Feeds)
@@ -150,6 +148,7 @@ class State:
         self.samples = _reshaped(saved.samples, Samples)
         self.fresh_disks = _reshaped(saved.fresh_disks, FreshDisks)
         self.notices = _reshaped(saved.notices, Notices)
+        self.deletions = _reshaped(saved.deletions, Deletions)
 
     def _worth_restoring(self, objects: Iterable[Known]) -> Iterable[Known]:
         return objects
@@ -163,8 +162,9 @@ class State:
         after, ref = observed.object, observed.object.ref
         if observed.source == "watch":
             self.feeds.delivered(ref.kind, entry.at)
-        if isinstance(after, CelldFleet) and after.metadata.deleting:
-            self._note_deletion(after, observed.source)  # Even if a read has overtaken this.
+        if how := self.deletions.news_in(observed):
+            self.deletions.by_uid[after.metadata.uid] = how
+            self._wake(after)
         if self._is_superseded(observed, ref):
             return
         known = self.cluster.known(ref)
@@ -189,17 +189,6 @@ class State:
             self.cluster.put(Known(after, entry.position, entry.at))
         self._follow(before, after, entry, known_until)
         self._wake(after)
-
-    def _note_deletion(self, fleet: CelldFleet, source: records.Via) -> None:
-        """A read may skip the one version that says how a fleet was deleted. Its watch will still send it."""
-        uid, known = fleet.metadata.uid, self.cluster.known(fleet.ref)
-        if fleet.orphaning:
-            self.orphaned.add(uid)
-        if source in ("watch", "list"):
-            self.unwatched_deletions.discard(uid)
-        elif not (known and known.object.metadata.uid == uid and known.object.metadata.deleting):
-            self.unwatched_deletions.add(uid)
-        self._wake(fleet)
 
     def _follow(
         self, before: Object | None, after: Object, entry: Entry, known_until: datetime | None
@@ -255,8 +244,7 @@ class State:
         self.vanished.removed(obj, self.cluster)
         if isinstance(obj, CelldFleet):
             self.notices.forget(fleet_key(obj))
-            self.orphaned.discard(obj.metadata.uid)
-            self.unwatched_deletions.discard(obj.metadata.uid)
+            self.deletions.by_uid.pop(obj.metadata.uid, None)
         elif isinstance(obj, StatefulSet):
             self.notices.forget(subject_key(obj.ref))
         elif isinstance(obj, Node):

@@ -4,6 +4,7 @@ Add fields with defaults, and never rename one.
 """
 
 from datetime import datetime
+from typing import Literal
 
 from msgspec import Struct, field
 
@@ -143,6 +144,13 @@ class _Notices(Struct):
     sighted_at: datetime | None = None
 
 
+Deletion = Literal["cascading", "orphaning", "awaited", "missed"]
+
+
+class _Deletions(Struct):
+    by_uid: dict[str, Deletion] = {}
+
+
 class StoredState(Struct):
     run: Started | None
     leading: bool
@@ -155,5 +163,4 @@ class StoredState(Struct):
     samples: _Samples = field(default_factory=_Samples)
     fresh_disks: _FreshDisks = field(default_factory=_FreshDisks, name="verdicts")
     notices: _Notices = field(default_factory=_Notices)
-    orphaned: set[str] = set()
-    unwatched_deletions: set[str] = set()
+    deletions: _Deletions = field(default_factory=_Deletions)

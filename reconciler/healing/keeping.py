@@ -28,21 +28,48 @@ _AFTER_A_REREAD = ("release-disk", "unkeep-disk", "unreserve-disk")
 
 def keep(group: Group, pod: Pod, disks: Sequence[Disk], rule: Rule, now: datetime) -> tuple[Patch, ...]:
     """One guarded patch for each volume, to be sent before its claim is deleted."""
-    settings, patches = group.settings, []
+    member, replacement = pod.metadata.name, pod.metadata.uid
+    return _keep(group.owner, member, replacement, disks, rule, now, group.settings)
+
+
+def keep_of_deleted_owner(
+    owner: Resource, member: str, disk: Disk, now: datetime, settings: Settings
+) -> tuple[Action, ...]:
+    """The patch and its Event, for a disk whose Pod has gone for good."""
+    if (volume := disk.own_volume) is None:
+        return ()
+    replacement = f"{owner.metadata.uid}/{member}"
+    patches = _keep(owner, member, replacement, [disk], Rule.DELETION_MISSED, now, settings)
+    message = (
+        f"The disk of member {member} {_is_kept_as(volume, round_up(now + settings.keep_for))}, since its "
+        f"owner may have been orphaned; to use it: fleetlog disks restore {disk.volume_name} --as NEW-CLAIM"
+    )
+    return (*patches, writes.announce(owner, "DiskKept", message, disk.volume_name, "Normal"))
+
+
+def _keep(
+    owner: Resource,
+    member: str,
+    replacement: str,
+    disks: Sequence[Disk],
+    rule: Rule,
+    now: datetime,
+    settings: Settings,
+) -> tuple[Patch, ...]:
+    patches = []
     volumes = sum(disk.own_volume is not None for disk in disks)
     for disk in disks if settings.keep_for else ():
         if (volume := disk.own_volume) is None or disk.claim is None:
             continue
         earlier = note_on(volume)
-        again = earlier is not None and earlier.replacement == pod.metadata.uid
         note = Kept(
-            group.owner.ref,
-            pod.metadata.name,
+            owner.ref,
+            member,
             disk.name,
             disk.claim.metadata.uid,
             disk.claim.metadata.resource_version,
-            pod.metadata.uid,
-            earlier.volumes if earlier and again else volumes,
+            replacement,
+            earlier.volumes if earlier and earlier.replacement == replacement else volumes,
             earlier.policy if earlier else volume.spec.persistent_volume_reclaim_policy,
             rule,
             round_up(now),
@@ -71,12 +98,16 @@ def report(group: Group, pod: Pod) -> tuple[Announce, ...]:
 
 
 def _kept_event(owner: Resource, volume: PersistentVolume, note: Kept) -> Announce:
-    name, size = volume.metadata.name, volume.spec.capacity.get("storage", "unknown size")
     message = (
-        f"The old disk of member {note.member} is kept as volume {name} ({size}) until "
-        f"{rfc3339(note.keep_until)}; to go back to it: fleetlog disks restore {name}"
+        f"The old disk of member {note.member} {_is_kept_as(volume, note.keep_until)}; "
+        f"to go back to it: fleetlog disks restore {volume.metadata.name}"
     )
     return writes.announce(owner, "DiskKept", message, f"{note.claim_uid} {note.replacement}", "Normal")
+
+
+def _is_kept_as(volume: PersistentVolume, until: datetime) -> str:
+    size = volume.spec.capacity.get("storage", "unknown size")
+    return f"is kept as volume {volume.metadata.name} ({size}) until {rfc3339(until)}"
 
 
 def reserve(disk: KeptDisk, claim: str, now: datetime, settings: Settings) -> Patch:

@@ -205,6 +205,12 @@ class Rule(StrEnum):
         "the fleet was orphaned",
         "A fleet that was seen deleted with --cascade=orphan keeps its workload and disks.",
     )
+    DELETION_MISSED = (
+        "deletion-missed",
+        "B19",
+        "the fleet may have been orphaned",
+        "A fleet whose deletion was not watched may have been orphaned, so its volumes are kept.",
+    )
 
     # Kept disks, and StatefulSets that are not a fleet's
     KEPT = (

@@ -4,7 +4,9 @@ import os
 import subprocess
 
 from tests.lab import faults
-from tests.lab.checks import assert_only_replaced, stop_and_replay
+from tests.lab.api import NAMESPACE
+from tests.lab.checks import assert_kept, assert_only_replaced, stop_and_replay
+from tests.lab.controller import fleetlog
 from tests.lab.fleet import FLEET, MEMBERS, claim_of
 from tests.lab.incidents import VICTIM
 from tests.lab.objects import is_deleting, is_ready
@@ -59,3 +61,26 @@ def test_an_orphaned_fleet_leaves_its_workload_and_disks(scene):
     assert stop_and_replay(scene) == set()
     assert not is_deleting(scene.api.get("StatefulSet", FLEET))
     assert_only_replaced(scene, before, [])
+
+
+def test_an_orphaning_that_the_controller_missed_loses_no_volume(scene):
+    volumes = [scene.fleet.claim(member)["spec"]["volumeName"] for member in MEMBERS]
+    scene.controller.stop()
+    scene.lab.kubectl("delete", "celldfleet", FLEET, "--cascade=orphan", "--wait=false").check_returncode()
+    scene.wait_for(
+        lambda: "orphan" not in scene.fleet.get()["metadata"]["finalizers"],
+        "its sign to go",
+        extra_seconds=60,
+    )
+
+    scene.controller.start()
+
+    scene.wait_for(lambda: scene.fleet.get() is None, "the fleet to go")
+    assert scene.api.items("PersistentVolumeClaim") == []
+    for volume in volumes:
+        assert_kept(scene.lab, volume)
+    cluster = "--kubeconfig", scene.lab.kubeconfig, "-n", NAMESPACE
+    assert "deletion-missed" in fleetlog("disks", *cluster)
+    fleetlog("disks", "restore", volumes[0], "--as", "saved", "--apply", *cluster)
+    assert scene.api.get("PersistentVolumeClaim", "saved")["spec"]["volumeName"] == volumes[0]
+    stop_and_replay(scene)

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from fleetlog.eventlog.capture.sightings import Listing, Lookup
-from fleetlog.eventlog.objects import Pod, Ref, names
+from fleetlog.eventlog.objects import CelldFleet, Pod, Ref, names
 from fleetlog.eventlog.objects.meta import Metadata, OwnerReference
 from fleetlog.eventlog.records import Alive, Deleted, Entry, Interrupted, Observed
 from fleetlog.projections.members.health import health_of
@@ -88,6 +88,32 @@ def test_a_read_that_the_watch_overtook_is_dropped(state, found):
     see(state, Observed(pod(12)))
     assert see(state, Lookup(REF, found, "11", sent_at)) == []
     assert held(state) == pod(12)
+
+
+def fleet(version, *finalizers, deleted=NOW):
+    metadata = Metadata(
+        "ledger", "shop", "fleet", str(version), finalizers=finalizers, deletion_timestamp=deleted
+    )
+    return CelldFleet(metadata)
+
+
+@pytest.mark.parametrize(("finalizers", "told"), [((), "missed"), (("orphan",), "orphaning")])
+def test_a_list_that_a_read_overtook_still_says_how_a_fleet_was_deleted(state, finalizers, told):
+    see(state, Observed(fleet(11, deleted=None)))
+    sent_at = state.position
+    see(state, Lookup(fleet(13).ref, fleet(13), "13", sent_at))
+    see(state, Listing("CelldFleet", (fleet(12, *finalizers),), "12", sent_at), Observed(fleet(13)))
+    assert state.deletions.by_uid == {"fleet": told}
+    assert state.cluster.all(CelldFleet) == [fleet(13)]
+
+
+def test_late_versions_of_a_fleet_that_has_gone_leave_nothing_behind(state):
+    see(state, Observed(fleet(11)))
+    sent_at = state.position
+    see(state, Lookup(fleet(11).ref, None, "14", sent_at))
+    late = Observed(fleet(12, "orphan")), Listing("CelldFleet", (fleet(13),), "13", sent_at)
+    assert not any(isinstance(record, Observed) for record in see(state, *late))
+    assert state.deletions.by_uid == {}
 
 
 def test_a_new_version_alone_is_news_only_where_a_write_may_need_it(state):

@@ -14,12 +14,16 @@ from fleetlog.eventlog.objects import (
     Service,
     names,
 )
+from fleetlog.eventlog.records.actions import Action
+from fleetlog.projections.members.disk import disk_of
 from fleetlog.projections.times import earliest, rfc3339
+from fleetlog.reconciler.healing import keeping
 from fleetlog.reconciler.healing.force_delete import force_delete
 from fleetlog.reconciler.rules import writes
 from fleetlog.reconciler.rules.rulebook import Rule
 from fleetlog.reconciler.rules.step import Step, blocked
 from fleetlog.reconciler.subjects.celld.render.network import peers_name
+from fleetlog.reconciler.subjects.celld.render.pod_template import DATA_VOLUME
 from fleetlog.reconciler.subjects.celld.view import FleetView, manages, owns, why_not_managed
 
 
@@ -29,10 +33,10 @@ def delete_fleet(view: FleetView, now: datetime) -> Step:
     if names.FLEET_FINALIZER not in view.fleet.metadata.finalizers:
         # Either nothing was made, or a person removed the finalizer to keep what was.
         return Step("wait", Rule.DELETE_IN_ORDER, facts={"waiting for": "other finalizers of the fleet"})
-    if view.orphaned:
+    if view.deletion == "orphaning":
         because = "it was deleted with --cascade=orphan, so its workload and disks stay"
         return replace(_release(view, because), rule=Rule.ORPHANED)
-    if view.may_be_orphaned:
+    if view.deletion == "awaited":
         return Step("wait", Rule.ORPHANED, facts={"waiting for": "its watch to show how it was deleted"})
     if view.unseeded and view.seed_gate != "canceled":
         message = (
@@ -101,8 +105,24 @@ def workload_then_disks(view: FleetView, now: datetime) -> Step | None:
         stuck = force_delete(view.group, now)
         return replace(stuck, message=_DELETING_WORKLOAD) if stuck.actions else step.beside(stuck)
     if view.persistent and view.claims:
-        return _left_behind(view, now) or remove(view, view.claims, Rule.DELETE_IN_ORDER, "Deleting disks")
+        return _left_behind(view, now) or _disks(view, now)
     return None
+
+
+def _disks(view: FleetView, now: datetime) -> Step:
+    """A deletion that we did not watch may have been an orphaning, so its volumes are kept."""
+    step = remove(view, view.claims, Rule.DELETE_IN_ORDER, "Deleting disks")
+    if view.deletion != "missed" or not view.settings.keep_for or not step.actions:
+        return step
+    actions: list[Action] = []
+    volumes: list[Ref] = []
+    for delete in step.actions[:_KEEPS_PER_STEP]:
+        disk = disk_of(view.namespace, delete.target.name, view.cluster, view.state.vanished)
+        member = disk.name.removeprefix(f"{DATA_VOLUME}-")
+        actions += (*keeping.keep_of_deleted_owner(view.fleet, member, disk, now, view.settings), delete)
+        if disk.volume_name:  # One that is out of view has gone only if a read says so.
+            volumes.append(Ref("PersistentVolume", "", disk.volume_name))
+    return replace(step, rule=Rule.DELETION_MISSED, actions=tuple(actions), also_read=tuple(volumes))
 
 
 def _left_behind(view: FleetView, now: datetime) -> Step | None:
@@ -148,6 +168,7 @@ def support_refs(view: FleetView) -> list[Ref]:
 
 # A re-read is good for ten seconds, so a large fleet's claims go in several decisions.
 _DELETES_PER_STEP = 10
+_KEEPS_PER_STEP = 3  # Each takes three writes.
 
 
 def remove(

@@ -39,7 +39,7 @@ def routing_state(view: FleetView, now: datetime) -> RoutingState:
 
 def _state(view: FleetView) -> RoutingState:
     if view.ending:
-        kept = view.may_be_orphaned or (view.crd is not None and view.crd.metadata.deleting)
+        kept = view.deletion in ("orphaning", "awaited") or (view.crd and view.crd.metadata.deleting)
         return RoutingState() if kept else _off(view)
     if (raw := view.fleet.spec_field("routing")) is None:
         return _off(view)

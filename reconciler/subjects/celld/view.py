@@ -16,6 +16,7 @@ from fleetlog.eventlog.objects import (
 )
 from fleetlog.eventlog.objects.fleet import CapacityStatus
 from fleetlog.eventlog.objects.rendered import Workload
+from fleetlog.eventlog.records.checkpoint import Deletion
 from fleetlog.projections.ledger import Account
 from fleetlog.projections.state import State
 from fleetlog.reconciler.healing.group import Group, Policy, group_of
@@ -158,12 +159,9 @@ class FleetView:
         return self.fleet.metadata.deleting or (self.crd is not None and self.crd.metadata.deleting)
 
     @property
-    def orphaned(self) -> bool:
-        return self.uid in self.state.orphaned
-
-    @property
-    def may_be_orphaned(self) -> bool:
-        return self.orphaned or self.uid in self.state.unwatched_deletions
+    def deletion(self) -> Deletion:
+        """How it was deleted, for a fleet that is ending."""
+        return self.state.deletions.by_uid.get(self.uid, "missed")
 
     @cached_property
     def group(self) -> Group | None:

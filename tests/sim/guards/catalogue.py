@@ -492,9 +492,25 @@ _OWNERSHIP_AND_REMOVAL = [
         "deletion/finalizer_removed_by_hand_keeps_everything",
         deletion("names.FLEET_FINALIZER not in view.fleet.metadata.finalizers"),
     ),
-    guard("B18-orphan", "deletion/orphaned_fleet_keeps_its_workload_and_disks", deletion("view.orphaned")),
     guard(
-        "B18-watch-first", "deletion/orphaning_hidden_by_a_lagging_watch", deletion("view.may_be_orphaned")
+        "B18-orphan",
+        "deletion/orphaned_fleet_keeps_its_workload_and_disks",
+        deletion('view.deletion == "orphaning"'),
+    ),
+    guard(
+        "B18-watch-first",
+        "deletion/orphaning_hidden_by_a_lagging_watch",
+        deletion('view.deletion == "awaited"'),
+    ),
+    guard(
+        "B19-keep",
+        "deletion/missed_orphaning_keeps_the_volumes",
+        deletion('view.deletion != "missed"', "True"),
+    ),
+    guard(
+        "B19-volume-is-read",
+        "deletion/missed_deletion_waits_for_the_right_to_keep",
+        deletion(", also_read=tuple(volumes)", ""),
     ),
     guard(
         "B13-crd",
@@ -883,7 +899,7 @@ _EXTRAS = [
     guard(
         "C12-orphan-keeps-its-route",
         "extras/route_of_a_deleted_fleet",
-        routing("view.may_be_orphaned or ", ""),
+        routing('view.deletion in ("orphaning", "awaited") or ', ""),
     ),
     guard(
         "C12-old-route-stays",

@@ -8,8 +8,9 @@ from tests.sim.manifests import NAMESPACE
 from tests.sim.oracles import terms
 from tests.sim.oracles.violation import Violation
 from tests.sim.plane.attachments import nodes_holding
+from tests.sim.plane.owners import ORPHAN
 from tests.sim.plane.volumes import claim_key_of, claim_with, policy_of, volume_of
-from tests.sim.store import deleting, key, uid
+from tests.sim.store import deleting, finalizers, key, uid
 
 SURVIVES = "no data is destroyed before its time"
 STILL_NEEDED = "a kept disk outlasts its time while its member is down"
@@ -169,4 +170,10 @@ class Disks:
 
     def _goes_with_its_fleet(self, sent, claim):
         fleets = self._sim.truth.lately(("CelldFleet", NAMESPACE, terms.workload_of(claim)), sent)
-        return not sent.request and any(fleet and deleting(fleet) for fleet in fleets)
+        ending = [fleet for fleet in fleets if fleet and deleting(fleet)]
+        return not sent.request and any(not self._was_orphaned(fleet) for fleet in ending)
+
+    def _was_orphaned(self, fleet):
+        """By the first request to delete it. Whether the controller saw that makes no difference."""
+        past = (state.object for state in self._sim.truth.past(key(fleet)) if state.object)
+        return ORPHAN in finalizers(next(it for it in past if uid(it) == uid(fleet) and deleting(it)))
