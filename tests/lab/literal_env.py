@@ -90,6 +90,11 @@ def change_drift_and_heal(scene):
     edit = ("set", "env", f"-n{NAMESPACE}", f"statefulset/{FLEET}", f"CELLD_KEY={STRAY}")
     assert scene.lab.kubectl(*edit).returncode == 0
     scene.wait_for(lambda: values_in(template()) == wanted, "the drift to be repaired")
+    generation = api.get("StatefulSet", FLEET)["metadata"]["generation"]
+    scene.wait_for(
+        lambda: api.get("StatefulSet", FLEET)["status"]["observedGeneration"] >= generation,
+        "Kubernetes to stop rolling the drift out",
+    )
     wait_until_running(scene, SECOND)
 
     # No container runs here, so a kubelet's Event is posted for it.

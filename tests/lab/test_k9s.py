@@ -11,6 +11,7 @@ import pytest
 
 from tests.lab import binaries, plain
 from tests.lab.api import NAMESPACE
+from tests.lab.objects import condition
 from tests.lab.process import Process
 from tests.support.paths import ROOT
 
@@ -89,7 +90,12 @@ def test_why_answers_for_the_selected_row_and_timeline_asks_the_same_cluster(k9s
     workload = plain.statefulset()
     workload["spec"]["template"]["spec"]["nodeSelector"] = {"pool": "none"}
     lab.api.create(workload)
-    lab.wait_for(lambda: len(lab.api.items("Pod")) == 3, "the members to exist")
+    lab.wait_for(
+        lambda: (
+            [condition(pod, "PodScheduled").get("status") for pod in lab.api.items("Pod")] == ["False"] * 3
+        ),
+        "the scheduler to refuse the members",
+    )
 
     k9s.showing("<shift-w>", "<shift-h>", "0/3")
     k9s.expect_answer("W", "3 Pods:")
