@@ -39,7 +39,7 @@ _LONGEST_NAME = 253
 @where_options
 @output_option
 def disks(where: Where, output: str) -> None:
-    """List the old disks that are kept after a replacement. It only reads."""
+    """List the old disks that are kept. It only reads."""
     context = click.get_current_context()
     if verb := context.invoked_subcommand:
         # A --context that was passed over would send the change to another cluster.
@@ -154,6 +154,12 @@ def restore(
     if claim:
         _offer(view, disk, claim, applying)
         return
+    if disk.stage is Stage.KEPT and not view.cluster.known(disk.workload):
+        refuse(
+            f"{disk.workload} does not exist, so no member can go back to this disk",
+            "To use it through a claim of your own:",
+            command_line(view.where, "disks", "restore", disk.name, "--as=CLAIM"),
+        )
     request = request_for(view.cluster, "restore", view.namespace, disk.name, force=force)
     plan, member = RequestPlan(view, request, applying, "disks", "restore", disk.name), _member(view, disk)
     if member and plan.is_possible:

@@ -16,9 +16,9 @@ from fleetlog.projections.scheduling.amounts import amount
 class Stage(StrEnum):
     IN_USE = "in use"  # Its claim has not been deleted, and perhaps never will be.
     KEPT = "kept"
-    RESERVED = "reserved"  # For its member's next claim, or for a claim of another name.
+    RESERVED = "reserved"  # For its member's next claim, or for one that a person asked for.
     RESTORED = "restored"  # Its member is back on it.
-    OFFERED = "offered"  # A claim of another name has it.
+    OFFERED = "offered"  # A claim that a person asked for has it.
     RELEASING = "releasing"
     TAKEN = "taken"  # Someone else has changed its claimRef.
 
@@ -111,4 +111,4 @@ def _stage(volume: PersistentVolume, note: Kept, claim: PersistentVolumeClaim | 
         return Stage.IN_USE
     if not note.reserved:
         return Stage.TAKEN
-    return Stage.RESTORED if bound.name == note.claim else Stage.OFFERED
+    return Stage.OFFERED if bound.name == note.offered_as else Stage.RESTORED

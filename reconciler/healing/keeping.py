@@ -36,7 +36,8 @@ def keep_of_deleted_owner(
     owner: Resource, member: str, disk: Disk, now: datetime, settings: Settings
 ) -> tuple[Action, ...]:
     """The patch and its Event, for a disk whose Pod has gone for good."""
-    if (volume := disk.own_volume) is None:
+    # With `Retain`, a volume that is being deleted would go all the same, and leak its disk.
+    if (volume := disk.own_volume) is None or volume.metadata.deleting:
         return ()
     replacement = f"{owner.metadata.uid}/{member}"
     patches = _keep(owner, member, replacement, [disk], Rule.DELETION_MISSED, now, settings)
@@ -110,9 +111,9 @@ def _is_kept_as(volume: PersistentVolume, until: datetime) -> str:
     return f"is kept as volume {volume.metadata.name} ({size}) until {rfc3339(until)}"
 
 
-def reserve(disk: KeptDisk, claim: str, now: datetime, settings: Settings) -> Patch:
-    """Let the next claim of this name take the volume. A claim that is still unbound takes it at once."""
-    offered_as = "" if claim == disk.note.claim else claim
+def reserve(disk: KeptDisk, now: datetime, settings: Settings, offered_as: str = "") -> Patch:
+    """Let the next claim of its own name, or the offered one, take it. An unbound claim does so at once."""
+    claim = offered_as or disk.note.claim
     note = replace(
         disk.note,
         reserved=True,

@@ -108,9 +108,7 @@ def _restore(group: Group, member: Member, request: Request, cluster: Cluster, n
         restored = any(disk.stage is Stage.RESTORED for disk in group.wanted_back)
         return done("") if restored else _until_ready(member, "its old disk")
     disks = [disk for disk in member.disks if disk.name in (old.note.claim for old in olds)]
-    reserving = [
-        keeping.reserve(old, old.note.claim, now, group.settings) for old in olds if old.stage is Stage.KEPT
-    ]
+    reserving = [keeping.reserve(old, now, group.settings) for old in olds if old.stage is Stage.KEPT]
     # A claim that is still unbound takes its old volume at once, and must not be deleted then.
     binding = any(disk.state in ("none", "pending", "deleting") for disk in disks)
     if not (group.beyond_recall or reserving):

@@ -63,8 +63,9 @@ class KeptDiskSubject:
 
     def _still_needed(self, disk: KeptDisk) -> str | None:
         """Someone may yet want to go back, unless the member is Ready, was scaled away, or has no owner."""
-        if not self._cluster.known(disk.workload) and self._cluster.known(_fleet_of(disk)):
-            return "its owner has yet to make its StatefulSet again"
+        if not self._cluster.known(disk.workload) and (fleet := self._cluster.known(_fleet_of(disk))):
+            to_do = "go" if fleet.object.metadata.deleting else "make its StatefulSet again"
+            return f"its owner has yet to {to_do}"
         if not disk.member_is_wanted(self._cluster):
             return None
         pod = self._cluster.get(Pod, disk.pod.namespace, disk.pod.name)
@@ -103,13 +104,12 @@ class KeptDiskSubject:
             return refused(f"Claim {name} exists already")
         if claim and claim.status.phase == "Bound":
             return done(f"Claim {name} has volume {disk.name}")
-        bound = disk.volume.spec.claim_ref
-        if bound and bound.name == name and disk.stage in (Stage.RESERVED, Stage.OFFERED):
+        if disk.note.offered_as == name and disk.stage in (Stage.RESERVED, Stage.OFFERED):
             reserving: tuple[Action, ...] = ()
         elif because := _not_free(disk):
             return refused(f"Volume {disk.name} cannot be offered: {because}")
         else:
-            reserving = (keeping.reserve(disk, name, now, self._settings),)
+            reserving = (keeping.reserve(disk, now, self._settings, offered_as=name),)
         actions = (*reserving, *([] if claim else [writes.create(_claim_for(disk, name))]))
         if not actions:
             return _wait(disk, f"is about to be bound to claim {name}")

@@ -4,9 +4,8 @@ import os
 import subprocess
 
 from tests.lab import faults
-from tests.lab.api import NAMESPACE
 from tests.lab.checks import assert_kept, assert_only_replaced, stop_and_replay
-from tests.lab.controller import fleetlog
+from tests.lab.commands import Terminal
 from tests.lab.fleet import FLEET, MEMBERS, claim_of
 from tests.lab.incidents import VICTIM
 from tests.lab.objects import is_deleting, is_ready
@@ -63,7 +62,7 @@ def test_an_orphaned_fleet_leaves_its_workload_and_disks(scene):
     assert_only_replaced(scene, before, [])
 
 
-def test_an_orphaning_that_the_controller_missed_loses_no_volume(scene):
+def test_an_orphaning_that_the_controller_missed_loses_no_volume(scene, tmp_path):
     volumes = [scene.fleet.claim(member)["spec"]["volumeName"] for member in MEMBERS]
     scene.controller.stop()
     scene.lab.kubectl("delete", "celldfleet", FLEET, "--cascade=orphan", "--wait=false").check_returncode()
@@ -79,8 +78,13 @@ def test_an_orphaning_that_the_controller_missed_loses_no_volume(scene):
     assert scene.api.items("PersistentVolumeClaim") == []
     for volume in volumes:
         assert_kept(scene.lab, volume)
-    cluster = "--kubeconfig", scene.lab.kubeconfig, "-n", NAMESPACE
-    assert "deletion-missed" in fleetlog("disks", *cluster)
-    fleetlog("disks", "restore", volumes[0], "--as", "saved", "--apply", *cluster)
+    scene.wait_for(
+        lambda: scene.api.get("PersistentVolume", volumes[0])["status"]["phase"] == "Released",
+        "it to be free",
+    )
+    shell = Terminal(scene.lab, tmp_path)
+    assert "deletion-missed" in shell.fleetlog("disks").said
+    assert "--as=CLAIM" in shell.fleetlog(f"disks restore {volumes[0]}", 1).said
+    shell.fleetlog(f"disks restore {volumes[0]} --as saved --apply")
     assert scene.api.get("PersistentVolumeClaim", "saved")["spec"]["volumeName"] == volumes[0]
     stop_and_replay(scene)

@@ -1,7 +1,8 @@
 """A deletion in order: the workload, the disks, the rest, and then our finalizer."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
+from itertools import chain
 
 from msgspec.structs import replace
 
@@ -15,7 +16,7 @@ from fleetlog.eventlog.objects import (
     names,
 )
 from fleetlog.eventlog.records.actions import Action
-from fleetlog.projections.members.disk import disk_of
+from fleetlog.projections.members.disk import Disk, disk_of
 from fleetlog.projections.times import earliest, rfc3339
 from fleetlog.reconciler.healing import keeping
 from fleetlog.reconciler.healing.force_delete import force_delete
@@ -99,30 +100,55 @@ def workload_then_disks(view: FleetView, now: datetime) -> Step | None:
             message = f"{why_not_managed(view.uid, workload)}; remove it, or the fleet's finalizer to keep it"
             return blocked("DeletionBlocked", message, Rule.DELETE_IN_ORDER, view.cluster.positions(workload))
         step = remove(view, [workload], Rule.DELETE_IN_ORDER, _DELETING_WORKLOAD, foreground=True)
+        if _keeps_volumes(view):
+            step = _keeping_first(view, step, now)
         if step.actions or view.group is None:
             return step
         # A Pod on a silent node would hold a foreground deletion for ever.
         stuck = force_delete(view.group, now)
         return replace(stuck, message=_DELETING_WORKLOAD) if stuck.actions else step.beside(stuck)
     if view.persistent and view.claims:
-        return _left_behind(view, now) or _disks(view, now)
+        return _left_behind(view, now) or _remove_disks(view, now)
     return None
 
 
-def _disks(view: FleetView, now: datetime) -> Step:
-    """A deletion that we did not watch may have been an orphaning, so its volumes are kept."""
+def _keeps_volumes(view: FleetView) -> bool:
+    """A deletion that we did not watch may have been an orphaning."""
+    return view.deletion == "missed" and view.persistent and bool(view.settings.keep_for)
+
+
+def _keeping_first(view: FleetView, step: Step, now: datetime) -> Step:
+    """A claim that someone has deleted goes as soon as its Pod does."""
+    held = [_disk(view, claim.ref) for claim in view.claims if claim.metadata.deleting]
+    unkept = [keep for disk in held if not keeping.is_kept(disk) and (keep := _keep(view, disk, now))]
+    if actions := tuple(chain(*unkept[:_KEEPS_PER_STEP])):
+        step = Step("keep", Rule.DELETION_MISSED, actions=actions, reread=True)
+    return step.reading(*_volumes(held))
+
+
+def _remove_disks(view: FleetView, now: datetime) -> Step:
     step = remove(view, view.claims, Rule.DELETE_IN_ORDER, "Deleting disks")
-    if view.deletion != "missed" or not view.settings.keep_for or not step.actions:
+    if not (_keeps_volumes(view) and step.actions):
         return step
-    actions: list[Action] = []
-    volumes: list[Ref] = []
-    for delete in step.actions[:_KEEPS_PER_STEP]:
-        disk = disk_of(view.namespace, delete.target.name, view.cluster, view.state.vanished)
-        member = disk.name.removeprefix(f"{DATA_VOLUME}-")
-        actions += (*keeping.keep_of_deleted_owner(view.fleet, member, disk, now, view.settings), delete)
-        if disk.volume_name:  # One that is out of view has gone only if a read says so.
-            volumes.append(Ref("PersistentVolume", "", disk.volume_name))
-    return replace(step, rule=Rule.DELETION_MISSED, actions=tuple(actions), also_read=tuple(volumes))
+    deletes = [(_disk(view, delete.target), delete) for delete in step.actions[:_KEEPS_PER_STEP]]
+    actions = tuple(action for disk, delete in deletes for action in (*_keep(view, disk, now), delete))
+    return replace(step, rule=Rule.DELETION_MISSED, actions=actions).reading(
+        *_volumes(disk for disk, _ in deletes)
+    )
+
+
+def _disk(view: FleetView, claim: Ref) -> Disk:
+    return disk_of(claim.namespace, claim.name, view.cluster, view.state.vanished)
+
+
+def _keep(view: FleetView, disk: Disk, now: datetime) -> tuple[Action, ...]:
+    member = disk.name.removeprefix(f"{DATA_VOLUME}-")
+    return keeping.keep_of_deleted_owner(view.fleet, member, disk, now, view.settings)
+
+
+def _volumes(disks: Iterable[Disk]) -> list[Ref]:
+    """To be read first: one that is out of view has gone only if a read says so."""
+    return [Ref("PersistentVolume", "", disk.volume_name) for disk in disks if disk.volume_name]
 
 
 def _left_behind(view: FleetView, now: datetime) -> Step | None:

@@ -505,12 +505,17 @@ _OWNERSHIP_AND_REMOVAL = [
     guard(
         "B19-keep",
         "deletion/missed_orphaning_keeps_the_volumes",
-        deletion('view.deletion != "missed"', "True"),
+        deletion('view.deletion == "missed"'),
     ),
     guard(
         "B19-volume-is-read",
         "deletion/missed_deletion_waits_for_the_right_to_keep",
-        deletion(", also_read=tuple(volumes)", ""),
+        deletion(" for disk in disks if disk.volume_name]", " for disk in ()]"),
+    ),
+    guard(
+        "B19-keep-before-the-pods-go",
+        "deletion/missed_deletion_with_claims_already_going",
+        deletion("_keeping_first(view, step, now)", "step"),
     ),
     guard(
         "B13-crd",
