@@ -197,7 +197,7 @@ DISK_BREAKS = {
     ),
     "a volume is reserved for another claim": (
         "healing.keeping.reserve",
-        with_arguments(keeping.reserve, lambda disk, _, *rest: (disk, "data-db-0", *rest)),
+        with_arguments(keeping.reserve, lambda *given: (*given, "data-db-0")),
         but("restore", Fault("replace-claim", at=200, member=0, when="after reserve")),
         disks.RIGHT_MEMBER,
     ),
