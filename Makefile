@@ -10,8 +10,9 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: $(READY)  ## Strand a member on real kubelets, heal it, undo that, and read its file again
 	@$(BIN)/python -m tests.lab.demo
 
+# The control planes are most of the CPU time. With one thread each and less collecting, they take a fifth less.
 test: $(READY)  ## Every test, the lab's included
-	$(BIN)/pytest -n 6 --dist loadfile --no-loadscope-reorder
+	GOMAXPROCS=1 GOGC=400 $(BIN)/pytest -n 5 --dist loadfile --no-loadscope-reorder
 
 test-offline: $(READY)  ## The tests that need no control plane
 	$(BIN)/pytest -n 2 -m "not lab"

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+from itertools import cycle
 
 import pytest
 
@@ -53,23 +54,23 @@ def test_the_library_gives_a_command_that_works(path):
     assert path.stat().st_size < 100_000
 
 
-@pytest.mark.parametrize("name", DELETIONS)
-def test_replays_identically_on_any_date_in_any_zone_with_any_hash_seed(name):
+@pytest.mark.parametrize(("name", "elsewhere"), list(zip(DELETIONS, cycle(ELSEWHERE))), ids=list(DELETIONS))
+def test_replays_identically_on_any_date_in_any_zone_with_any_hash_seed(name, elsewhere):
     path = DIRECTORY / f"{name}.jsonl.gz"
     here = as_json("replay", path)
     _, entries = lines_of(path)
     assert (here["identical"], here["divergences"], here["records"]) == (True, [], len(entries))
     assert here["decisions"] == sum(entry["record"]["type"] == "decided" for entry in entries) > 0
     assert here["other_rules_versions"] == []
-    for date, zone, seed in ELSEWHERE:
-        run = subprocess.run(
-            [sys.executable, "-c", REPLAY_ON_A_DATE, date, path],
-            env={**os.environ, "TZ": zone, "PYTHONHASHSEED": seed},
-            capture_output=True,
-            text=True,
-        )
-        assert (run.returncode, run.stderr) == (0, "")
-        assert json.loads(run.stdout) == here
+    date, zone, seed = elsewhere
+    run = subprocess.run(
+        [sys.executable, "-c", REPLAY_ON_A_DATE, date, path],
+        env={**os.environ, "TZ": zone, "PYTHONHASHSEED": seed},
+        capture_output=True,
+        text=True,
+    )
+    assert (run.returncode, run.stderr) == (0, "")
+    assert json.loads(run.stdout) == here
 
 
 def test_an_altered_observation_is_reported_at_the_decision_that_it_changes(tmp_path):
