@@ -10,7 +10,7 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: $(READY)  ## Strand a member on real kubelets, heal it, undo that, and read its file again
 	@$(BIN)/python -m tests.lab.demo
 
-# The control planes are most of the CPU time. With one thread each and less collecting, they take a fifth less.
+# The control planes are most of the CPU time. With one thread each and less collecting, they take less.
 test: $(READY)  ## Every test, the lab's included
 	GOMAXPROCS=1 GOGC=400 $(BIN)/pytest -n 5 --dist loadfile --no-loadscope-reorder
 

@@ -68,15 +68,15 @@ def test_a_second_fault_is_aimed_at_the_recovery_from_the_first():
 
 
 def test_each_fault_at_each_step_is_followed_by_every_fault():
-    groups = singles_by_step("H4", by_fault())
+    groups = singles_by_step("H1", by_fault())
     assert sorted(case.name for group in groups for case in group) == sorted(
-        c.name for c in singles("H4", every())
+        c.name for c in singles("H1", every())
     )
     seconds = [case.faults[-1] for case in with_each_fault(groups[0], by_fault(), seed=0)]
     assert {(fault.name, fault.member) for fault in seconds} == {
         (b.fault.name, b.fault.member) for b in every()
     }
-    assert len({fault.when for fault in seconds}) > len(STEPS["H4"])
+    assert len({fault.when for fault in seconds}) > len(STEPS["H1"])
 
 
 def test_every_variant_of_a_fault_is_swept():
